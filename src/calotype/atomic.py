@@ -1,0 +1,63 @@
+"""Writes that either happen whole or leave nothing behind."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from calotype.errors import CalotypeError
+
+PARTIAL_PREFIX = ".partial-"
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """Yield a hidden path with `target`'s suffix; the file or folder made there then becomes `target`."""
+    # Beside the target, because a rename across filesystems is not atomic.
+    partial = target.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(4)}{target.suffix}"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        for path in [*partial.rglob("*"), partial]:
+            _sync(path)
+        partial.replace(target)
+        _sync(target.parent)
+    except OSError as error:
+        raise write_error(target, error) from error
+    finally:
+        remove(partial)
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    with atomic_path(target) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(target: Path, text: str) -> None:
+    write_bytes(target, text.encode(errors="backslashreplace"))
+
+
+def write_error(target: Path, error: OSError) -> CalotypeError:
+    return CalotypeError(
+        f"Cannot write {target}: {error.strerror or error}. "
+        "Check that the disk has room and that the folder is writable, then run the command again."
+    )
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    elif path.exists():
+        path.unlink()
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The training engine. It names no recipe."""

@@ -1,0 +1,1 @@
+"""The only code that opens a user's media files."""

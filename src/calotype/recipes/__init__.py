@@ -1,0 +1,1 @@
+"""The five published methods that calotype ships."""

@@ -1,0 +1,1 @@
+"""The local page that tries a model."""

@@ -1,0 +1,37 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from tests.shared import SHARED, unavailable
+
+# Two test processes share two cores, and the thread count changes the bits.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "shared: reads the data or reference cases in ../shared")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not (SHARED / "reference").is_dir():
+        unavailable(f"needs the data and reference cases in {SHARED}")
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a calotype command in this process; the result has `code`, `out` and `err`."""
+    from calotype.cli import main
+
+    def run(*arguments):
+        capfd.readouterr()
+        code = main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
