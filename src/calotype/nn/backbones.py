@@ -1,0 +1,77 @@
+"""Pretrained networks for perceptual losses and scores."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from calotype.errors import CalotypeError
+from calotype.nn.weights import load_strictly
+
+log = logging.getLogger(__name__)
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_FILE = "model.safetensors"
+_HUB_SECONDS = 20
+_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+_REMEDY = (
+    "Name a timm model on the Hugging Face hub, such as timm/resnet18.a1_in1k, or a weights file whose name "
+    "starts with its architecture, such as resnet18.safetensors."
+)
+
+
+def load_backbone(name: str, **timm_options: Any) -> nn.Module:
+    """Return a frozen timm model in evaluation mode, with every weight taken from the hub or a local file.
+
+    `timm_options` go to `timm.create_model`: `num_classes=0` or `features_only=True`, for example.
+    """
+    import timm
+    from timm.models import load_state_dict
+
+    path = Path(name).expanduser()
+    local = path.suffix.lower() in _SUFFIXES or not _HUB_NAME.fullmatch(name)
+    if local and not path.is_file():
+        raise CalotypeError(f"There is no backbone file {name}. {_REMEDY}")
+    architecture = re.split(r"[.-]", path.name)[0]
+    if not timm.is_model(architecture):
+        raise CalotypeError(f"The backbone {name} does not start with one of timm's architectures. {_REMEDY}")
+    file = path if local else _download(name)
+    weights = load_state_dict(str(file), weights_only=True)
+    with torch.random.fork_rng(devices=[]):
+        network: nn.Module = timm.create_model(architecture, **timm_options)
+    # Feature extractors turn some dots of a name into underscores, and drop the layers that they do not use.
+    found = {key.replace(".", "_"): tensor for key, tensor in weights.items()}
+    chosen = {
+        key: found.get(key.replace(".", "_"), tensor)
+        for key, tensor in network.state_dict().items()
+        if key.replace(".", "_") in found or key.endswith("num_batches_tracked")
+    }
+    load_strictly(network, chosen, name)
+    return network.eval().requires_grad_(False)
+
+
+def imagenet_normalise(images: Tensor) -> Tensor:
+    """Bring N x 3 x H x W images in 0..1 to the scale that ImageNet networks were trained on."""
+    red, green, blue = images.unbind(1)
+    planes = [(red - 0.485) / 0.229, (green - 0.456) / 0.224, (blue - 0.406) / 0.225]
+    return torch.stack(planes, -1).permute(0, 3, 1, 2)
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(name, _HUB_FILE), str):
+        return Path(cached)
+    try:
+        # Asked once by itself, because a download retries an unreachable hub for a long time.
+        get_hf_file_metadata(hf_hub_url(name, _HUB_FILE), timeout=_HUB_SECONDS)
+        log.info("Downloading the backbone %s.", name)
+        return Path(hf_hub_download(name, _HUB_FILE))
+    except Exception as error:  # The hub's client raises its HTTP library's errors, which vary by version.
+        reason = str(error).strip().partition("\n")[0].partition(" (Request ID")[0] or type(error).__name__
+        raise CalotypeError(
+            f"The backbone {name} cannot be downloaded ({reason}). Check the connection. {_REMEDY}"
+        ) from error
