@@ -1,0 +1,122 @@
+"""Any image as upright RGB or grey."""
+
+import io
+import logging
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.files import open_file
+from calotype.media.images.colour import cmyk_to_srgb, grey_to_srgb, srgb_pixels, usable_profile
+from calotype.media.images.decoding import Stored, decode, from_pillow, refusing_damage
+from calotype.media.images.picture import (
+    Picture,
+    Pixels,
+    eight_bit,
+    fill_hidden,
+    on_white,
+    unpremultiplied,
+    upright,
+)
+
+logger = logging.getLogger(__name__)
+
+# Filters overshoot a little. Floats past this are on some other scale, such as 0 to 255.
+_FLOAT_CEILING = 2
+
+
+def read_picture(path: Path) -> Picture:
+    """The image with its alpha, 16 bits and colour profile, for a result that lines up with it."""
+    picture = _picture(read_stored(path), str(path))
+    if picture.alpha is not None:
+        picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
+    return picture
+
+
+def read_rgb(path: Path) -> Pixels:
+    """Height x width x 3, uint8: upright, in sRGB, laid on white."""
+    return _rgb(read_stored(path), str(path))
+
+
+def read_grey(path: Path) -> Pixels:
+    """Height x width, uint8: the luma of `read_rgb`."""
+    return _grey(read_stored(path), str(path))
+
+
+def decode_rgb(data: bytes, source: str) -> Pixels:
+    return _rgb(decode(io.BytesIO(data), source), source)
+
+
+def decode_grey(data: bytes, source: str) -> Pixels:
+    return _grey(decode(io.BytesIO(data), source), source)
+
+
+def as_rgb(image: Image.Image | Pixels | str | Path) -> Pixels:
+    """What `read_rgb` gives, from a path, a Pillow image or an array (uint8, uint16, or floats from 0 to 1)."""
+    if isinstance(image, str | Path):
+        return read_rgb(Path(image))
+    if isinstance(image, Image.Image):
+        with refusing_damage("The image"):
+            stored = from_pillow(image)
+        return _rgb(stored, "The image")
+    array = np.asarray(image)
+    samples = np.atleast_3d(array)
+    if array.ndim not in (2, 3) or not array.size or samples.shape[2] > 4:
+        raise UsageError(f"An image must be height x width, with 1 to 4 channels last; got {array.shape}.")
+    return _rgb(Stored(samples.copy(), "L" if samples.shape[2] < 3 else "RGB"), "The array")
+
+
+def read_stored(path: Path) -> Stored:
+    with open_file(path) as file:
+        return decode(file, str(path))
+
+
+def _rgb(stored: Stored, source: str) -> Pixels:
+    picture = _picture(stored, source)
+    return on_white(srgb_pixels(picture), None if picture.alpha is None else eight_bit(picture.alpha))
+
+
+def _grey(stored: Stored, source: str) -> Pixels:
+    if stored.samples.shape[2] == 1 and stored.samples.dtype == np.uint8 and not stored.profile:
+        return upright(stored.samples[..., 0], stored.orientation)
+    return np.array(Image.fromarray(_rgb(stored, source)).convert("L"))
+
+
+def _picture(stored: Stored, source: str) -> Picture:
+    samples = upright(_unsigned(stored.samples, source), stored.orientation)
+    channels = len(stored.mode)
+    colour, alpha = samples[..., :channels], None
+    if samples.shape[2] > channels:
+        alpha = samples[..., channels].copy()
+        colour = unpremultiplied(colour, alpha) if stored.premultiplied else colour
+    profile = usable_profile(stored.profile, stored.mode, source)
+    if stored.mode == "RGB":
+        return Picture(np.ascontiguousarray(colour), alpha, profile)
+    if stored.mode == "CMYK":
+        return Picture(cmyk_to_srgb(colour, profile), alpha)
+    return Picture((grey_to_srgb(colour, profile) if profile else colour).repeat(3, axis=2), alpha)
+
+
+def _unsigned(samples: Pixels, source: str) -> Pixels:
+    """The samples as uint8 or uint16, scaled by their type and never by their content."""
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype.kind == "b":
+        return samples * np.uint8(255)
+    if samples.dtype.kind == "u" and samples.itemsize == 2:
+        return samples.astype(np.uint16, copy=False)
+    if samples.dtype.kind != "f":
+        raise CalotypeError(
+            f"{source} holds {samples.dtype} values, whose white is unknown. Use uint8 or uint16."
+        )
+    low, high = samples.min(), samples.max()
+    if not 1 - _FLOAT_CEILING < low <= high <= _FLOAT_CEILING:
+        raise CalotypeError(
+            f"{source} holds floats from {low:g} to {high:g}, but black must be 0 and white 1. "
+            "Scale or tone-map it, or use 8 or 16 bits."
+        )
+    if low < -0.01 or high > 1.01:
+        logger.warning("%s holds floats from %g to %g; clipping them to between 0 and 1.", source, low, high)
+    return np.asarray(np.rint(samples.astype(np.float32).clip(0, 1) * 65535), np.uint16)

@@ -1,0 +1,124 @@
+"""Writing images, in the format that the suffix names."""
+
+import io
+import logging
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from calotype import atomic
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.files import WRITTEN_IMAGE_SUFFIXES
+from calotype.media.images.colour import srgb_pixels
+from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
+from calotype.media.labels import SYNTHETIC_COMMENT, SYNTHETIC_XMP
+
+logger = logging.getLogger(__name__)
+
+_JPEG = {"format": "JPEG", "quality": 95, "subsampling": "4:4:4"}
+_EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
+    **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif"], _JPEG),
+    ".webp": {"format": "WEBP", "lossless": True},
+    ".avif": {"format": "AVIF", "quality": 95, "subsampling": "4:4:4"},
+    ".bmp": {"format": "BMP"},
+}
+_LONGEST_SIDES = {"JPEG": 65500, "WEBP": 16383, "AVIF": 32768}
+_PNG_HEADER_BYTES = 33
+_PNG_LEVEL = 3  # Higher levels take several times as long on photos, for a few percent.
+_TIFF_XMP_TAG = 700
+
+
+def write_image(path: Path, pixels: Pixels, *, synthetic: bool = False) -> None:
+    """Write grey (height x width) or sRGB (height x width x 3) pixels."""
+    write_picture(path, Picture(pixels), synthetic=synthetic)
+
+
+def write_picture(path: Path, picture: Picture, *, synthetic: bool = False) -> None:
+    """Write all that the format can keep, and say what it cannot. `synthetic` labels it as made by a model."""
+    suffix = path.suffix.lower()
+    if suffix not in WRITTEN_IMAGE_SUFFIXES:
+        raise UsageError(
+            f"Cannot write an image as {path}. Use one of: {' '.join(sorted(WRITTEN_IMAGE_SUFFIXES))}."
+        )
+    if picture.pixels.dtype not in (np.uint8, np.uint16):
+        raise TypeError(f"Pixels must be uint8 or uint16, not {picture.pixels.dtype}.")
+    if suffix == ".png":
+        content = _encode_png(picture, synthetic)
+    elif suffix in _EIGHT_BIT_FORMATS:
+        content = _encode_eight_bit(path, picture, synthetic)
+    else:
+        content = _encode_tiff(picture, synthetic)
+    atomic.write_bytes(path, content)
+
+
+def _samples(pixels: Pixels, alpha: Pixels | None) -> Pixels:
+    return np.ascontiguousarray(pixels) if alpha is None else np.dstack([pixels, alpha])
+
+
+def _encode_png(picture: Picture, synthetic: bool) -> bytes:
+    samples = _samples(picture.pixels, picture.alpha)
+    if samples.dtype == np.uint16 and samples.ndim == 3:
+        import imagecodecs
+
+        content = bytes(imagecodecs.png_encode(samples, level=_PNG_LEVEL))
+    else:
+        content = _save(samples, format="PNG", compress_level=_PNG_LEVEL)
+    chunks = [b"iCCPICC profile\0\0" + zlib.compress(picture.profile)] if picture.profile else []
+    if synthetic:
+        chunks.append(b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + SYNTHETIC_XMP)
+        chunks.append(b"tEXtComment\0" + SYNTHETIC_COMMENT.encode())
+    framed = [(len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks]
+    return b"".join([content[:_PNG_HEADER_BYTES], *framed, memoryview(content)[_PNG_HEADER_BYTES:]])
+
+
+def _encode_tiff(picture: Picture, synthetic: bool) -> bytes:
+    import tifffile
+
+    stream = io.BytesIO()
+    tifffile.imwrite(
+        stream,
+        _samples(picture.pixels, picture.alpha),
+        photometric="rgb" if picture.pixels.ndim == 3 else "minisblack",
+        extrasamples=None if picture.alpha is None else ["unassalpha"],
+        compression="zlib",
+        predictor=True,
+        iccprofile=picture.profile,
+        metadata=None,
+        description=SYNTHETIC_COMMENT if synthetic else None,
+        extratags=[(_TIFF_XMP_TAG, "B", len(SYNTHETIC_XMP), SYNTHETIC_XMP, True)] if synthetic else None,
+    )
+    return stream.getvalue()
+
+
+def _encode_eight_bit(path: Path, picture: Picture, synthetic: bool) -> bytes:
+    options = dict(_EIGHT_BIT_FORMATS[path.suffix.lower()])
+    name = options["format"]
+    if name in _LONGEST_SIDES and max(picture.pixels.shape) > _LONGEST_SIDES[name]:
+        raise CalotypeError(
+            f"{path}: a {name} side is at most {_LONGEST_SIDES[name]} pixels. Write .png or .tif."
+        )
+    if picture.pixels.dtype == np.uint16:
+        logger.warning("%s: %s keeps 8 of the 16 bits. Write .png or .tif to keep them all.", path, name)
+    pixels = srgb_pixels(picture) if name == "BMP" else eight_bit(picture.pixels)
+    alpha = None if picture.alpha is None else eight_bit(picture.alpha)
+    if alpha is not None and name in ("JPEG", "BMP"):
+        logger.warning(
+            "%s: %s has no alpha, so the picture is laid on white. Write .png to keep it.", path, name
+        )
+        pixels, alpha = on_white(pixels, alpha), None
+    if picture.profile:
+        options["icc_profile"] = picture.profile
+    if synthetic and name == "BMP":
+        logger.warning("%s: BMP cannot carry the label that marks a picture as generated.", path)
+    elif synthetic:
+        options |= {"xmp": SYNTHETIC_XMP, "comment": SYNTHETIC_COMMENT}
+    return _save(_samples(pixels, alpha), **options)
+
+
+def _save(samples: Pixels, **options: Any) -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(samples).save(stream, **options)
+    return stream.getvalue()

@@ -1,0 +1,130 @@
+"""Text files, however they were saved."""
+
+import codecs
+import json
+import logging
+import re
+import sys
+import unicodedata
+from itertools import groupby
+from pathlib import Path
+
+from calotype.errors import CalotypeError
+from calotype.media.files import open_file
+from calotype.media.limits import MAX_TEXT_BYTES, MEGABYTE
+
+logger = logging.getLogger(__name__)
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+# Western text has its few high bytes one or two at a time. Other scripts put them in longer runs.
+_WESTERN = re.compile(
+    rb"(?<=[A-Za-z])[\xdf-\xff]{2}(?![\x80-\xff])"
+    rb"|(?<![\x80-\xff])[\x80\x85\x91-\x97\x9c\xa0-\xff](?![\x80-\xff])"
+)
+_CODE_POINT = re.compile(r"(?:U\+|0x|uni|\\u)?([0-9a-f]{2,8})", re.IGNORECASE)
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with no byte-order mark and with every line ending in a line feed."""
+    with open_file(path) as file:
+        data = b"" if (too_big := path.stat().st_size > MAX_TEXT_BYTES) else file.read()
+    if too_big:
+        raise CalotypeError(
+            f"{path} is past the limit of {MAX_TEXT_BYTES // MEGABYTE} MB for text. Split it into parts."
+        )
+    if data.startswith(_OFFICE_SIGNATURES):
+        raise CalotypeError(f"{path} is a workbook, document or archive. Save it as CSV or plain text.")
+    text = _plain_lines(_decode(data, path)).lstrip("\ufeff").removesuffix("\x1a")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise CalotypeError(
+            f"{path}, line {line}: this is not text, or it is damaged. Save it as UTF-8 text."
+        )
+    return text
+
+
+def read_characters(path: Path) -> list[str]:
+    """The distinct visible characters of a text file, or of a JSON list of characters or code points."""
+    text = read_text(path).strip()
+    if path.suffix.lower() == ".json" or re.match(r'\[\s*("[^"]+"|\d+)\s*(,|\]$)', text):
+        text = "".join(_listed_characters(text, path))
+    elif re.fullmatch(r"(U\+[0-9A-F]{4,6}[\s,;]*)+", text, re.IGNORECASE):
+        text = "".join(_character(item, path) for item in re.findall(r"[0-9A-Fa-f]+", text))
+    else:
+        text = _composed(text)
+    characters = [character for character in dict.fromkeys(text) if _is_visible(character)]
+    if not characters:
+        raise CalotypeError(f"{path} lists no characters. Write them in it as plain text.")
+    return characters
+
+
+def _decode(data: bytes, path: Path) -> str:
+    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
+    encoding = marked or _unmarked_encoding(data[:4096])
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = _plain_lines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        if encoding == "utf-8" and not marked and _WESTERN.sub(b"", data).isascii():
+            logger.warning("%s is not UTF-8 (line %d); reading it as Western European text.", path, line)
+            return data.decode("cp1252")
+        raise CalotypeError(
+            f"{path}, line {line}: this is not valid {encoding.upper()} text. Save the file as UTF-8."
+        ) from None
+
+
+def _unmarked_encoding(start: bytes) -> str:
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    if max(even, odd) > max(len(start) / 8, 4 * min(even, odd)):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8"
+
+
+def _plain_lines(text: str) -> str:
+    # Python's csv module, misused on Windows, ends its lines with two returns and a line feed.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _listed_characters(text: str, path: Path) -> list[str]:
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CalotypeError(f"{path} is not valid JSON: {error}. Mend it, or save plain text.") from None
+    if not isinstance(items, list):
+        raise CalotypeError(f'{path} must hold a JSON list of characters or code points, as in ["6E56"].')
+    return [_character(item, path) for item in items]
+
+
+def _character(item: object, path: Path) -> str:
+    code = item if type(item) is int else -1
+    if isinstance(item, str):
+        if len(text := _composed(item.strip() or " ")) == 1:
+            code = ord(text)
+        elif match := _CODE_POINT.fullmatch(text):
+            code = int(match[1], 16)
+    if not 0 <= code <= sys.maxunicode or unicodedata.category(chr(code)) == "Cs":
+        raise CalotypeError(
+            f'{path}: {item!r:.60} is neither one character nor a code point. Write "湖", "6E56" or 28246.'
+        )
+    return chr(code)
+
+
+def _composed(text: str) -> str:
+    """Join letters with their accents, but keep compatibility ideographs, which have glyphs of their own."""
+    runs = groupby(text, key=lambda character: unicodedata.is_normalized("NFC", character))
+    return "".join(
+        unicodedata.normalize("NFC", "".join(run)) if plain else "".join(run) for plain, run in runs
+    )
+
+
+def _is_visible(character: str) -> bool:
+    selects_variant = unicodedata.name(character, "").startswith("VARIATION SELECTOR")
+    return not (character.isspace() or unicodedata.category(character) in ("Cc", "Cf") or selects_variant)
