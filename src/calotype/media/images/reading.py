@@ -23,16 +23,15 @@ from calotype.media.images.picture import (
 
 logger = logging.getLogger(__name__)
 
+ImageLike = Image.Image | Pixels | str | Path
+
 # Filters overshoot a little. Floats past this are on some other scale, such as 0 to 255.
 _FLOAT_CEILING = 2
 
 
 def read_picture(path: Path) -> Picture:
     """The image with its alpha, 16 bits and colour profile, for a result that lines up with it."""
-    picture = _picture(read_stored(path), str(path))
-    if picture.alpha is not None:
-        picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
-    return picture
+    return as_picture(path)
 
 
 def read_rgb(path: Path) -> Pixels:
@@ -53,24 +52,35 @@ def decode_grey(data: bytes, source: str) -> Pixels:
     return _grey(decode(io.BytesIO(data), source), source)
 
 
-def as_rgb(image: Image.Image | Pixels | str | Path) -> Pixels:
+def as_rgb(image: ImageLike) -> Pixels:
     """What `read_rgb` gives, from a path, a Pillow image or an array (uint8, uint16, or floats from 0 to 1)."""
-    if isinstance(image, str | Path):
-        return read_rgb(Path(image))
-    if isinstance(image, Image.Image):
-        with refusing_damage("The image"):
-            stored = from_pillow(image)
-        return _rgb(stored, "The image")
-    array = np.asarray(image)
-    samples = np.atleast_3d(array)
-    if array.ndim not in (2, 3) or not array.size or samples.shape[2] > 4:
-        raise UsageError(f"An image must be height x width, with 1 to 4 channels last; got {array.shape}.")
-    return _rgb(Stored(samples.copy(), "L" if samples.shape[2] < 3 else "RGB"), "The array")
+    return _rgb(*_as_stored(image))
+
+
+def as_picture(image: ImageLike) -> Picture:
+    """What `read_picture` gives, from whatever `as_rgb` takes."""
+    picture = _picture(*_as_stored(image))
+    if picture.alpha is not None:
+        picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
+    return picture
 
 
 def read_stored(path: Path) -> Stored:
     with open_file(path) as file:
         return decode(file, str(path))
+
+
+def _as_stored(image: ImageLike) -> tuple[Stored, str]:
+    if isinstance(image, str | Path):
+        return read_stored(Path(image)), str(image)
+    if isinstance(image, Image.Image):
+        with refusing_damage("The image"):
+            return from_pillow(image), "The image"
+    array = np.asarray(image)
+    samples = np.atleast_3d(array)
+    if array.ndim not in (2, 3) or not array.size or samples.shape[2] > 4:
+        raise UsageError(f"An image must be height x width, with 1 to 4 channels last; got {array.shape}.")
+    return Stored(samples.copy(), "L" if samples.shape[2] < 3 else "RGB"), "The array"
 
 
 def _rgb(stored: Stored, source: str) -> Pixels:

@@ -1,0 +1,126 @@
+"""From a video file to its frames as stored, with their times."""
+
+import logging
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from calotype.errors import CalotypeError
+from calotype.media.containers import is_cut_off
+from calotype.media.files import open_file
+from calotype.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
+
+logger = logging.getLogger(__name__)
+
+# Playlists are left out: they would have FFmpeg open whatever files and addresses they name.
+_OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,dv,gif,apng,h264,hevc,ivf,yuv4mpegpipe",
+    "protocol_whitelist": "file",
+    "max_pixels": str(MAX_FRAME_PIXELS),
+}
+DEFAULT_RATE = Fraction(25)
+
+
+def codec_threads() -> int:
+    """OMP_NUM_THREADS, or 0, which lets FFmpeg choose."""
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(setting), 16) if setting.isdecimal() else 0
+
+
+def local_address(path: Path) -> str:
+    """FFmpeg would take a name such as `12:30.mp4` for a protocol."""
+    return f"file:{path.absolute()}"
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[Any]:
+    import av
+
+    with open_file(path) as file:
+        if not file.read(1) or is_cut_off(file):
+            raise CalotypeError(f"{path} is empty or cut off. Copy or export it again.")
+    try:
+        with av.open(local_address(path), options=_OPTIONS, metadata_errors="replace") as container:
+            yield container
+    except av.FFmpegError as error:
+        raise CalotypeError(
+            f"{path} is damaged, or not in a known video format ({error.strerror}). Copy or export it again."
+        ) from error
+
+
+def picture_stream(container: Any, path: Path) -> Any:
+    """The main video stream, which is never the cover art."""
+    from av.stream import Disposition
+
+    streams = [
+        stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic
+    ]
+    if not streams:
+        raise CalotypeError(f"{path} has no moving picture. Give a video.")
+    best = container.streams.best("video")
+    stream = best if best in streams else streams[0]
+    if stream.codec_context is None:
+        raise CalotypeError(f"{path} uses a video codec that cannot be decoded. Export it as H.264.")
+    check_pixels(stream.width or 1, stream.height or 1, path, MAX_FRAME_PIXELS)
+    _check_count(stream.frames, path)
+    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    stream.codec_context.thread_count = codec_threads()
+    stream.codec_context.thread_type = "AUTO"
+    return stream
+
+
+def frame_rate(stream: Any) -> Fraction:
+    return Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+
+
+def timed_frames(stream: Any, path: Path) -> Generator[tuple[Any, Fraction], None, None]:
+    """Each frame with its time on the file's own clock; the times always rise."""
+    period, tick = 1 / frame_rate(stream), Fraction(stream.time_base)
+    # AVI stores no presentation times, only the order of decoding.
+    counted = stream.container.format.name == "avi"
+    first = previous = None
+    jump = Fraction(0)
+    for count, frame in enumerate(_frames(stream), start=1):
+        _check_count(count, path)
+        stamp = frame.dts if counted else frame.pts
+        if first is None or previous is None:
+            time = first = tick * (stamp or 0)
+        elif stamp is None:
+            time = previous + period
+        else:
+            time = stamp * tick + jump
+            # Matroska rounds to milliseconds, which would lose a rate such as 30000/1001.
+            regular = first + round((time - first) / period) * period
+            if abs(regular - time) <= tick < period / 4:
+                time = regular
+            if time < previous - 1:  # The clock restarts where recordings were joined.
+                jump += previous + period - time
+                time = previous + period
+            elif time <= previous:
+                time = previous + min(tick, period)
+        previous = time
+        yield frame, time
+
+
+def _frames(stream: Any) -> Iterator[Any]:
+    import av
+
+    packets = stream.container.demux(stream)
+    for packet in packets:
+        try:
+            first_frames = packet.decode()
+        except av.InvalidDataError:  # A broadcast recording starts between key frames.
+            if packet.is_keyframe:
+                raise
+            continue
+        if first_frames:
+            yield from chain(first_frames, (frame for packet in packets for frame in packet.decode()))
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_FRAMES:
+        raise CalotypeError(f"{path} is past the limit of {MAX_FRAMES:,} frames. Cut it into parts.")
