@@ -1,0 +1,88 @@
+"""Deblurring files. Threads decode and encode while the network works."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from calotype.errors import CalotypeError
+from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from calotype.media.images import read_picture, write_picture
+from calotype.media.outputs import plan_outputs, process_each
+from calotype.media.overlap import WriteBehind, read_ahead
+from calotype.media.video import VideoReader, VideoWriter
+from calotype.recipes.deblur.prediction import DeblurModel
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_BATCH_PIXELS = 2**18  # Frames smaller than this share a batch.
+
+
+def deblur_files(
+    model: DeblurModel, inputs: Sequence[Path], out: Path, *, overwrite: bool, **options: Any
+) -> None:
+    """Deblur images, videos and folders of them into `out`. Bad files are reported at the end."""
+    plan = plan_outputs(
+        inputs,
+        out,
+        suffixes=IMAGE_SUFFIXES | VIDEO_SUFFIXES,
+        suffix_for=lambda source: ".mp4" if _is_video(source) else ".png",
+        overwrite=overwrite,
+    )
+    failures: dict[Path, CalotypeError] = {}
+
+    def attempt(source: Path, work: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return work(*arguments)
+        except CalotypeError as error:
+            failures[source] = error
+            return None
+
+    def report(source: Path, _: Path) -> None:
+        if source in failures:
+            raise failures[source]
+
+    pictures = read_ahead(None if _is_video(path) else attempt(path, read_picture, path) for path, _ in plan)
+    console = Console(stderr=True)
+    with (
+        WriteBehind() as writer,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        for picture, (source, target) in zip(pictures, bar.track(plan, description="Files"), strict=True):
+            if picture:
+                writer.submit(
+                    attempt, source, write_picture, target, model.predict_picture(picture, **options)
+                )
+            elif _is_video(source):
+                attempt(source, _deblur_video, model, source, target, bar, options)
+    process_each(plan, report)
+    logger.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
+
+
+def _deblur_video(
+    model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]
+) -> None:
+    with VideoReader(source) as reader, VideoWriter(target, like=reader) as video, WriteBehind() as writer:
+        task = bar.add_task("Frames", total=None)
+        for batch in read_ahead(_batched(reader, max(_BATCH_PIXELS // (reader.width * reader.height), 1))):
+            restored = model.predict_frames(np.stack([frame.pixels for frame in batch]), **options)
+            for pixels, frame in zip(restored, batch, strict=True):
+                writer.submit(video.write, pixels, frame.time)
+            bar.update(task, description=f"{float(batch[-1].time):.1f} s of video")
+        bar.remove_task(task)
+
+
+def _batched(items: Iterable[T], count: int) -> Iterable[list[T]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, count)), [])
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES

@@ -1,0 +1,92 @@
+"""DeepDeblur's training step: errors at every scale, and an optional discriminator."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from calotype.engine.context import Context
+from calotype.engine.recipe import Converted, Demo, Group, Recipe, Stages
+from calotype.engine.samples import Data, Samples
+from calotype.engine.settings import Overrides
+from calotype.nn.metrics import l1, mse
+from calotype.nn.pictures import sheet
+from calotype.recipes.deblur import data
+from calotype.recipes.deblur.demo import make_demo
+from calotype.recipes.deblur.filters import pyramid
+from calotype.recipes.deblur.loss_string import parse_loss
+from calotype.recipes.deblur.networks import Discriminator
+from calotype.recipes.deblur.original import read_original
+from calotype.recipes.deblur.prediction import DeblurModel
+from calotype.recipes.deblur.scoring import DeblurScorer
+from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
+
+
+def negative_psnr(output: Tensor, target: Tensor) -> Tensor:
+    """NAFNet's loss. The small constant keeps it finite on a patch that is already perfect."""
+    return 10 * torch.log10(mse(output, target) / 255**2 + 1e-8)
+
+
+_ERRORS = {"l1": l1, "mse": mse, "psnr": negative_psnr}
+
+
+class Deblur(Recipe[DeblurSettings, DeblurModel]):
+    settings_type = DeblurSettings
+    model_type = DeblurModel
+    scorer_type = DeblurScorer
+    presets = PRESETS
+
+    def __init__(self, model: DeblurModel) -> None:
+        super().__init__(model)
+        self.weights = parse_loss(self.settings.loss.terms)
+        self.discriminator = Discriminator(self.settings.network) if "adversarial" in self.weights else None
+
+    def groups(self) -> dict[str, Group]:
+        groups = {"generator": Group(self.model, self.settings.generator)}
+        if self.discriminator:
+            groups["discriminator"] = Group(self.discriminator, self.settings.discriminator)
+        return groups
+
+    def step(self, batch: Any, context: Context) -> Stages:
+        blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
+        terms = {}
+        if self.discriminator:
+            outputs = context.keep(self.model.generator, blurred)
+            fake, real = self.discriminator(outputs[0].detach()), self.discriminator(sharp)
+            yield {"discriminator": {"fake": _surprise(fake, real=False), "real": _surprise(real, real=True)}}
+            terms["adversarial"] = _surprise(self.discriminator(outputs[0]), real=True)
+        else:
+            outputs = self.model.generator(blurred)
+        scales = list(zip(outputs, pyramid(sharp, len(outputs)), strict=True))
+        for name, error in _ERRORS.items():
+            if name in self.weights:
+                terms[name] = torch.stack([error(output, target).mean() for output, target in scales]).sum()
+        return {"generator": {name: self.weights[name] * term for name, term in terms.items()}}
+
+    def preview(self, batch: Any) -> dict[str, Tensor]:
+        blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
+        rows = blurred, self.model(blurred).clamp(0, 255), sharp
+        return {"blurred-restored-sharp": sheet(*(row / 255 for row in rows))}
+
+    @classmethod
+    def training_data(cls, root: Path, settings: DeblurSettings) -> Data:
+        return data.training_data(root, settings)
+
+    @classmethod
+    def test_data(cls, root: Path, model: DeblurModel) -> Samples:
+        return data.test_data(root, model.settings)
+
+    @classmethod
+    def demo(cls, folder: Path) -> Demo:
+        return make_demo(folder)
+
+    @classmethod
+    def convert(cls, original: Path, overrides: Overrides) -> Converted:
+        return read_original(original, overrides)
+
+
+def _surprise(logits: Tensor, *, real: bool) -> Tensor:
+    """Binary cross-entropy against one label."""
+    return functional.softplus(-logits if real else logits).mean()

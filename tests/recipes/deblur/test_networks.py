@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from scipy.ndimage import gaussian_filter
+from skimage.transform import pyramid_gaussian
+from torch.nn import functional
+
+from calotype.engine.layering import resolve
+from calotype.errors import UsageError
+from calotype.recipes.deblur.filters import pyramid, unsharp_mask
+from calotype.recipes.deblur.nafnet import LocalMean
+from calotype.recipes.deblur.networks import Discriminator
+from calotype.recipes.deblur.prediction import DeblurModel
+from calotype.recipes.deblur.settings import PRESETS, DeblurSettings, NetworkSettings
+from calotype.recipes.deblur.training import negative_psnr
+from calotype.recipes.deblur.winograd import WinogradConv2d
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (8, 20)])
+def test_pyramid_equals_scikit_image_even_inside_its_border(noise, shape):
+    image = noise(*shape, 3).astype(float)
+    expected = pyramid_gaussian(image, 2, channel_axis=2, preserve_range=True)
+    for ours, theirs in zip(pyramid(torch.tensor(image).permute(2, 0, 1)[None], 3), expected, strict=True):
+        np.testing.assert_allclose(ours[0].permute(1, 2, 0), theirs, atol=1e-9)
+
+
+def test_unsharp_mask(noise):
+    image = noise(1, 3, 9, 40).astype(float)
+    expected = image + 0.25 * (image - gaussian_filter(image, (0, 0, 5, 5)))
+    np.testing.assert_allclose(unsharp_mask(torch.tensor(image), 5, 0.25), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 72, 36)])
+def test_winograd_equals_direct_convolution(shape):
+    torch.manual_seed(0)
+    layer = WinogradConv2d(32, 5).double().to(memory_format=torch.channels_last)
+    images = torch.randn(shape[0], 32, *shape[1:], dtype=torch.float64, requires_grad=True)
+    ours, direct = layer(images), functional.conv2d(images, layer.weight, layer.bias, padding=2)
+    assert ours.grad_fn.name() != direct.grad_fn.name()
+    gradient, leaves = torch.randn_like(direct), [images, layer.weight, layer.bias]
+    torch.testing.assert_close(ours, direct)
+    torch.testing.assert_close(*(torch.autograd.grad(result, leaves, gradient) for result in (ours, direct)))
+
+
+@pytest.mark.parametrize(("window", "height", "width"), [(4, 9, 6), (5, 3, 11), (12, 7, 8), (1, 2, 3)])
+def test_local_mean_is_a_box_filter_with_its_edges_repeated(window, height, width):
+    features = torch.rand(2, 3, height, width, generator=torch.Generator().manual_seed(0))
+    rows, columns = min(window, height), min(window, width)
+    padding = ((columns - 1) // 2, columns // 2, (rows - 1) // 2, rows // 2)
+    expected = functional.pad(functional.avg_pool2d(features, (rows, columns), 1), padding, mode="replicate")
+    torch.testing.assert_close(LocalMean(window).eval()(features), expected)
+    torch.testing.assert_close(LocalMean(window)(features), functional.adaptive_avg_pool2d(features, 1))
+
+
+def test_nafnet_preset_is_the_published_network_with_its_window():
+    with torch.device("meta"):
+        model = DeblurModel(resolve(DeblurSettings, PRESETS["nafnet"]), {})
+    assert round(sum(tensor.numel() for tensor in model.parameters()) / 1e6, 1) == 17.1
+    assert {part.window for part in model.modules() if isinstance(part, LocalMean)} == {384, 192, 96, 48, 24}
+
+
+def test_unet_starts_as_the_identity(noise):
+    image = noise(21, 30, 3)
+    assert np.array_equal(DeblurModel(resolve(DeblurSettings, PRESETS["small"]), {}).predict(image), image)
+
+
+@pytest.mark.parametrize(("side", "logits"), [(16, 1), (192, 1), (448, 1), (452, 2)])
+def test_discriminator_takes_any_patch(side, logits):
+    assert Discriminator(NetworkSettings(features=2))(torch.ones(1, 3, side, side)).shape == (
+        1,
+        1,
+        logits,
+        logits,
+    )
+
+
+def test_psnr_loss():
+    target = torch.zeros(2, 3, 4, 4)
+    output = target + torch.tensor([25.5, 0])[:, None, None, None]
+    assert negative_psnr(output, target).tolist() == pytest.approx([-20, -80], abs=1e-3)
+
+
+def test_a_patch_off_the_stride_is_refused():
+    with pytest.raises(UsageError, match="multiple of 4"):
+        resolve(DeblurSettings, {"size": 50})
+
+
+def test_unet_follows_brightness_and_contrast(random_model, noise):
+    model, images = random_model("unet", precision="fp64"), torch.from_numpy(noise(1, 3, 12, 12)).double()
+    torch.testing.assert_close(model.restore(images / 3 + 40), model.restore(images) / 3 + 40)
