@@ -4,6 +4,18 @@
 class CalotypeError(Exception):
     """A failure whose message names the file or key, the cause and the remedy."""
 
+    exit_code = 1
+
 
 class UsageError(CalotypeError):
     """A wrong call: a bad flag, key or value."""
+
+    exit_code = 2
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has an exception type for this on CUDA only."""
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    )

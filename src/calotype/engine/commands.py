@@ -26,9 +26,7 @@ class Commands:
         from calotype.media.images import read_rgb, write_image
         from calotype.media.outputs import plan_outputs, process_each
 
-        plan = plan_outputs(
-            arguments.inputs, arguments.out, suffixes=IMAGE_SUFFIXES, overwrite=arguments.overwrite
-        )
+        plan = plan_outputs(arguments.inputs, arguments.out, suffixes=IMAGE_SUFFIXES, overwrite=arguments.overwrite)
         process_each(plan, lambda source, target: write_image(target, model.predict(read_rgb(source))))
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:

@@ -24,14 +24,15 @@ def resolve(settings_type: type[S], *layers: Mapping[str, Any]) -> S:
         for key, other in _LENGTH_KEYS.items():
             if changes.get(key) is not None:
                 values[other] = None
-        for key, value in changes.items():
-            if isinstance(value, bool) and type(values.get(key)) in (int, float):
-                raise UsageError(f"The setting {key} should be a number, not {str(value).lower()}.")
-            values[key] = value
+        values |= changes
     try:
-        return settings_type.model_validate(_nest(values))
+        settings = settings_type.model_validate(_nest(values))
     except ValidationError as error:
         raise UsageError("\n".join(_explain(error))) from None
+    for key, value in flatten(settings.model_dump()).items():
+        if isinstance(values[key], bool) and not isinstance(value, bool):  # pydantic reads true as 1.
+            raise UsageError(f"The setting {key} should be a number, not {str(values[key]).lower()}.")
+    return settings
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -15,9 +15,7 @@ FORMAT_VERSION = 1
 
 
 @contextmanager
-def preparing(
-    out: Path, recipe: str, *, sources: list[Path], overwrite: bool
-) -> Iterator[tuple[Path, dict[str, Any]]]:
+def preparing(out: Path, recipe: str, *, sources: list[Path], overwrite: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield an empty folder and a manifest to fill. They become `out` only if all goes well."""
     out = out.resolve()
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):

@@ -149,3 +149,9 @@ class Recipe(nn.Module, Generic[S, M]):
     @classmethod
     def migrate(cls, stored: Stored) -> None:
         """Bring what an older `version` stored up to date, in place."""
+
+
+def frozen_parts(recipe: nn.Module) -> dict[str, nn.Module]:
+    """Return the submodules that have parameters, none of which learns."""
+    learning = {name: [each.requires_grad for each in part.parameters()] for name, part in recipe.named_modules()}
+    return {name: recipe.get_submodule(name) for name, flags in learning.items() if flags and not any(flags)}

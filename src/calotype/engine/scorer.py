@@ -1,5 +1,6 @@
 """How a recipe says what a model is worth."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -11,6 +12,13 @@ from calotype.engine.samples import Samples
 M = TypeVar("M", bound=Model[Any])
 
 
+def finite(value: Any) -> Any:
+    """JSON has no NaN or infinity: they become null."""
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 @dataclass
 class Scores:
     """A model's scores on one split. Metric names are lower case."""
@@ -20,6 +28,9 @@ class Scores:
     count: int = 0
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of `eval --json`, such as the backbone behind a score or scores by clip."""
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(finite({"scores": self.scores, "baselines": self.baselines, "count": self.count} | self.details))
 
 
 class Scorer(Generic[M]):

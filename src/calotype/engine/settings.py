@@ -32,9 +32,7 @@ def in_steps(length: Length, steps_per_epoch: int) -> int:
 class Section(BaseModel):
     """A block of settings. Unknown keys are errors."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Schedule(Section):

@@ -1,0 +1,51 @@
+"""The `calotype` command. Each subcommand's module parses, calls and prints, and imports torch only to run."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, train
+from calotype.engine.console import exit_code_of
+
+_COMMANDS = {
+    "demo": demo,
+    "prepare": prepare,
+    "train": train,
+    "eval": evaluate,
+    "predict": predict,
+    "convert": convert,
+    "export": export,
+    "info": info,
+}
+
+
+def build_parser(words: Sequence[str]) -> ArgumentParser:
+    """`words` is the command line, from which `predict` and others learn whose flags to offer."""
+    parser = ArgumentParser(
+        "calotype",
+        description="Train, score and run image models made of several networks.",
+        epilog="Start with `calotype demo`. Each command has its own --help.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"calotype {version('calotype')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        summary = (module.__doc__ or "").partition(": ")[2]
+        command = commands.add_parser(
+            name, help=summary.rstrip("."), description=summary.capitalize(), allow_abbrev=False
+        )
+        command.set_defaults(run=module.run)
+        if name in words[:1]:
+            module.add_arguments(command, words[1:])
+    return parser
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    given = sys.argv[1:] if words is None else words
+
+    def run() -> None:
+        arguments = build_parser(given).parse_args(given)
+        arguments.run(arguments)
+
+    return exit_code_of(run)

@@ -1,0 +1,54 @@
+"""calotype demo: train a small model on bundled data, in about two minutes."""
+
+import logging
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from shutil import which
+
+from calotype.cli import options, tables
+from calotype.engine.registry import find_recipe, name_of
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
+    options.add_recipe(parser, nargs="?", default="deblur")
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder; default: a dated one under runs/")
+    options.add_set(parser)
+    options.add_runtime(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from calotype.engine.demo import demo_data
+    from calotype.engine.evaluation import score_test_split
+    from calotype.engine.opening import load
+    from calotype.engine.request import Request
+    from calotype.engine.run_folder import RunFolder, dated_name
+    from calotype.engine.training import carry_out
+
+    recipe, layers = find_recipe(arguments.recipe), options.assignments(arguments)
+    folder = RunFolder(arguments.out or Path("runs", dated_name(f"demo-{name_of(recipe)}")))
+    runtime = {"device": arguments.device, "precision": arguments.precision}
+    demo = demo_data(recipe, folder)
+    log.info("%s", demo.about)
+    carry_out(Request(arguments.recipe, str(demo.data), str(folder.path), "demo", layers, processes=1, **runtime))
+    scores = score_test_split(recipe, load(folder.path, recipe=recipe, **runtime), demo.data)
+
+    print()
+    tables.print_scores(scores.as_json(), "Scores on data that the model never saw")
+    print(f"\n{demo.about}\n\nOpen the report: {folder.report.resolve()}\n\nNext, try:")
+    model, program = str(folder.path), _program()
+    for words in (
+        ["predict", arguments.recipe, *demo.predict, "--model", model, "--out", str(folder.path / demo.out)],
+        ["info", model],
+        ["train", arguments.recipe, "--data", "YOUR_DATA"],
+    ):
+        print(f"  {shlex.join([program, *words])}")
+
+
+def _program() -> str:
+    """How to call calotype again: `make demo` leaves it off the PATH."""
+    return sys.argv[0] if Path(sys.argv[0]).stem == "calotype" and not which("calotype") else "calotype"

@@ -1,0 +1,93 @@
+"""Arguments that several commands share."""
+
+import logging
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from calotype.engine.commands import Commands
+from calotype.engine.registry import check_named, find_commands, recipe_names
+from calotype.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+MODEL_HELP = "a model file, a checkpoint or a run folder"
+
+
+def add_recipe(parser: ArgumentParser, **options: Any) -> None:
+    names = f"{', '.join(recipe_names())}, or path/to/file.py:Class"
+    parser.add_argument("recipe", type=_recipe, metavar="RECIPE", help=names, **options)
+
+
+def add_recipe_with_its_flags(
+    parser: ArgumentParser, words: Sequence[str], add: Callable[[Commands], Callable[[ArgumentParser], None]]
+) -> None:
+    """Add RECIPE and, if it is the next word, the arguments that it brings."""
+    add_recipe(parser)
+    if words and not words[0].startswith("-"):
+        commands = find_commands(words[0])
+        parser.description = f"{parser.description} {commands.summary}"
+        add(commands)(parser)
+    else:
+        parser.epilog = f"RECIPE comes first, and brings flags of its own: see `{parser.prog} RECIPE --help`."
+
+
+def add_stored_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--recipe", type=_recipe, metavar="FILE.py:CLASS", help="a recipe that is not installed")
+
+
+def add_runtime(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda[:N]|mps", help="default: the fastest here")
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        choices=["auto", "fp32", "bf16", "fp16"],
+        help="default: the fastest that the device runs natively",
+    )
+
+
+def add_set(parser: ArgumentParser) -> None:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+
+
+def add_output(parser: ArgumentParser, metavar: str, what: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=what)
+    parser.add_argument("--overwrite", action="store_true", help="replace existing results")
+
+
+def assignments(arguments: Namespace) -> list[dict[str, Any]]:
+    from calotype.engine.layering import parse_assignment
+
+    return [parse_assignment(text) for text in arguments.set]
+
+
+def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any:
+    from calotype.engine.opening import open_model
+    from calotype.engine.runtime import Runtime
+
+    runtime = Runtime.choose(arguments.device, arguments.precision)
+    stored = open_model(arguments.model, arguments.recipe)
+    model = stored.build(*overrides)
+    model.for_prediction(runtime)
+    log.info("Running %s (step %d) on %s.", stored.path, stored.header.step, runtime)
+    return model
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise ArgumentTypeError(f"{text} should be above 0")
+        return value
+
+    return number
+
+
+def _recipe(spec: str) -> str:
+    try:
+        check_named(spec)
+    except UsageError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return spec

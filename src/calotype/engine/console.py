@@ -1,0 +1,65 @@
+"""How a command talks and ends: messages on standard error, and an exit code in place of a traceback."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from calotype.errors import CalotypeError, is_out_of_memory
+
+log = logging.getLogger("calotype")
+
+
+class MessageFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return prefix + super().format(record)
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, because a progress bar replaces it while it is shown.
+        if getattr(record, "on_console", True):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def messages_on_stderr() -> Iterator[None]:
+    if any(isinstance(handler, _StandardError) for handler in log.handlers):
+        yield
+        return
+    handler, level = _StandardError(), log.level
+    handler.setFormatter(MessageFormatter())
+    log.addHandler(handler)
+    log.setLevel(level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def exit_code_of(command: Callable[[], object]) -> int:
+    """Run `command`, and explain any failure that is not a fault in the code."""
+    with messages_on_stderr():
+        try:
+            command()
+        except SystemExit as stop:
+            return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except CalotypeError as error:
+            log.error("%s", error)
+            return error.exit_code
+        except BrokenPipeError:  # The reader of our output, such as `head`, has seen enough.
+            return 1
+        except OSError as error:
+            log.error("%s", f"{error.filename}: {error.strerror}." if error.filename else error)
+            return 1
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            log.error("Out of memory. Try a smaller input or, on a GPU, --device cpu.")
+            return 1
+    return 0

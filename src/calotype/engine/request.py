@@ -1,0 +1,37 @@
+"""What was asked of `train`, in a form that can be handed to other processes."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: str
+    data: str | None = None
+    out: str | None = None
+    preset: str | None = None
+    layers: list[dict[str, Any]] = field(default_factory=list)
+    """Settings files, then flags, from left to right."""
+    init: str | None = None
+    from_step: int | None = None
+    minutes: float | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    processes: int | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    def resume_command(self) -> str:
+        """The run folder remembers the rest."""
+        words = ["calotype", "train", self.recipe, "--data", str(self.data), "--out", str(self.out)]
+        for flag, value in {
+            "device": self.device,
+            "precision": self.precision,
+            "processes": self.processes,
+        }.items():
+            if value not in ("auto", None):
+                words += [f"--{flag}", str(value)]
+        return shlex.join(words)

@@ -1,0 +1,61 @@
+"""Stopping at a step's end when asked to, and not outliving a killed parent."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@dataclass
+class StopRequest:
+    signal: int = 0
+
+
+@contextmanager
+def deferred_signals() -> Iterator[StopRequest]:
+    """Note SIGINT and SIGTERM instead of dying of them. A second Ctrl-C is obeyed at once."""
+    request = StopRequest()
+
+    def note(number: int, _: object) -> None:
+        if request.signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        request.signal = number
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if in_main_thread}
+    try:
+        yield request
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def blocked_signals() -> Iterator[None]:
+    """Hold stop signals back, so that a child started here cannot die of one before it has set itself up."""
+    if sys.platform == "win32":
+        yield
+        return
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+def exit_with_parent() -> None:
+    """An orphan would go on holding the run folder's lock."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,114 @@
+"""`train`: the one entry to training, from Python and from the command line."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from calotype.engine.assembly import assemble
+from calotype.engine.console import messages_on_stderr
+from calotype.engine.launch import launch
+from calotype.engine.layering import read_settings_file, resolve
+from calotype.engine.loading import micro_batch_rows
+from calotype.engine.plan import make_plan
+from calotype.engine.processes import ALONE, Placement, Processes, is_restart
+from calotype.engine.registry import RecipeType, find_recipe, name_of, spec_of
+from calotype.engine.request import Request
+from calotype.engine.run_folder import RunFolder, dated_name
+from calotype.engine.runtime import Runtime
+from calotype.engine.session import run_session
+from calotype.errors import UsageError
+
+PathName = str | PathLike[str]
+
+
+def train(
+    recipe: str | RecipeType,
+    data: PathName,
+    out: PathName | None = None,
+    *,
+    preset: str | None = None,
+    config: PathName | Sequence[PathName] = (),
+    settings: Mapping[str, Any] | None = None,
+    init: PathName | None = None,
+    from_step: int | None = None,
+    minutes: float | None = None,
+    processes: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Path:
+    """Train or resume a run, as `calotype train` does, and return its folder.
+
+    `settings` is nested or has dotted keys, and wins over the `config` files. After SIGINT or SIGTERM the run
+    is saved, and then KeyboardInterrupt or SystemExit is raised.
+    """
+    recipe_type = find_recipe(recipe)
+    files = [config] if isinstance(config, str | PathLike) else config
+    request = Request(
+        recipe=spec_of(recipe_type),
+        data=fspath(data),
+        out=None if out is None else fspath(out),
+        preset=preset,
+        layers=[*(read_settings_file(Path(file)) for file in files), dict(settings or {})],
+        init=None if init is None else fspath(init),
+        from_step=from_step,
+        minutes=minutes,
+        device=device,
+        precision=precision,
+        processes=processes,
+    )
+    with messages_on_stderr():
+        return carry_out(request, recipe_type)
+
+
+def carry_out(request: Request, recipe: RecipeType | None = None) -> Path:
+    recipe, placement = recipe or find_recipe(request.recipe), Placement.from_environment()
+    if request.out is None:
+        if placement and placement.count > 1:
+            raise UsageError("Under torchrun or SLURM, name the run with --out, so that a restart finds it.")
+        request = replace(request, out=_new_folder(recipe))
+    if is_restart():  # Going back again would set aside the work done since.
+        request = replace(request, from_step=None)
+    count = 1 if placement else _process_count(request)
+    stopped_by = _launch_checked(request, recipe, count) if count > 1 else run_session(request, recipe, placement)
+    if stopped_by == signal.SIGINT:
+        raise KeyboardInterrupt
+    if stopped_by:
+        raise SystemExit(128 + stopped_by)
+    return Path(str(request.out))
+
+
+def rehearse(request: Request) -> dict[str, Any]:
+    """Make every check that comes before step 1, write nothing, and return the settings."""
+    recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
+    plan = make_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), runtime)
+    if plan.data:
+        assemble(recipe, plan, runtime, ALONE)
+    return plan.settings
+
+
+def _launch_checked(request: Request, recipe: RecipeType, count: int) -> int:
+    """Refuse a wrong call here, once, rather than in every process."""
+    runtime = Runtime.choose(request.device, request.precision)
+    plan = make_plan(request, recipe, RunFolder(Path(str(request.out))), runtime)
+    micro_batch_rows(resolve(recipe.settings_type, plan.settings), Processes(count=count))
+    del plan  # It may hold a whole checkpoint.
+    return launch(request, count)
+
+
+def _new_folder(recipe: RecipeType) -> str:
+    return str(Path("runs", dated_name(name_of(recipe))))
+
+
+def _process_count(request: Request) -> int:
+    device = Runtime.choose(request.device, request.precision).device
+    if device.type != "cuda":
+        return request.processes or 1
+    available = torch.cuda.device_count() if device.index is None else 1
+    if (request.processes or 1) > available:
+        raise UsageError(f"--processes {request.processes} needs a GPU each, but --device offers {available}.")
+    return request.processes or available

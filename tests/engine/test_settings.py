@@ -1,0 +1,78 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from calotype.engine.layering import parse_assignment, resolve
+from calotype.errors import UsageError
+from calotype.media.structured import parse_yaml
+from tests.engine.toys import ToySettings
+
+
+def test_files_merge_from_left_to_right_and_flags_win(train, tmp_path):
+    (tmp_path / "a.yaml").write_text("seed: 1\nsize: 5\nsteps: 1e2\ngenerator: {lr: 2e-4, schedule: {gamma: 0.1}}")
+    (tmp_path / "b.yaml").write_text("Seed: 2\nsize: 6\ngenerator.schedule.warmup: 1 epoch")
+    result = train("run", "--config", tmp_path / "a.yaml", "--config", tmp_path / "b.yaml", "--size", 7, "--dry-run")
+    settings = parse_yaml(result.out, "output")
+    assert (settings["seed"], settings["size"], settings["steps"], settings["generator"]["lr"]) == (2, 7, 100, 2e-4)
+    schedule = settings["generator"]["schedule"]
+    assert (schedule["kind"], schedule["gamma"], schedule["warmup"]) == ("step", 0.1, "1 epochs")
+    assert not result.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("batchsize=4", "Did you mean batch_size?"),
+        ("lr=1", "Did you mean generator.lr or critic.lr?"),
+        ("generator=1", "section"),
+        ("generator.lr=-1", "generator.lr cannot be -1"),
+        ("generator.lr=.nan", "generator.lr"),
+        ("generator.ema=false", "generator.ema"),
+        ("generator.clip_value=true", "generator.clip_value"),
+        ("critic.schedule.kind=step", "needs `every`"),
+        ("save_every=soon", "save_every"),
+        ("steps=2.5", "steps"),
+        ("steps=true", "steps"),
+        ("accumulate=9", "exceeds"),
+        ("steps", "KEY=VALUE"),
+        ("generator.betas=[0.1,", "generator.betas"),
+    ],
+)
+def test_a_bad_setting_is_named_before_anything_is_written(train, assignment, message):
+    result = train("run", "--set", assignment, code=2)
+    assert message in result.err
+    assert not result.folder.exists()
+
+
+def test_a_later_length_replaces_an_earlier_one_in_the_other_unit():
+    assert resolve(ToySettings, {"epochs": 2}).steps is None
+    assert resolve(ToySettings, {"epochs": 2}, {"steps": 5}).epochs is None
+    with pytest.raises(UsageError, match="either"):
+        resolve(ToySettings, {"epochs": 2, "steps": 5})
+
+
+numbers = st.integers(-(10**9), 10**9) | st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(numbers | st.booleans() | st.none() | st.lists(numbers) | st.from_regex(r"[a-z #:*=]*", fullmatch=True))
+def test_set_reads_back_any_value(value):
+    assert parse_assignment(f"a.b={json.dumps(value)}") == {"a.b": value}
+
+
+@pytest.mark.parametrize("text", ["1*L1 + 3*ADV", "C:\\fonts\\a #2.ttf", "timm/resnet18.a1_in1k", "2 epochs", "a=b"])
+def test_set_takes_plain_text_as_it_is(text):
+    assert parse_assignment(f"key={text}") == {"key": text}
+
+
+@given(st.sampled_from(["generator.betas=[0.5, 0.9]", "generator.lr=2e-4", "critic={ema: 0.5}"]), st.data())
+def test_an_altered_assignment_gives_valid_settings_or_our_error(text, data):
+    start = data.draw(st.integers(0, len(text)))
+    altered = text[:start] + data.draw(st.text(max_size=3)) + text[data.draw(st.integers(start, len(text))) :]
+    try:
+        settings = resolve(ToySettings, parse_assignment(altered))
+    except UsageError as error:
+        assert len(str(error)) > 20
+    else:
+        assert resolve(ToySettings, json.loads(json.dumps(settings.model_dump(mode="json")))) == settings
