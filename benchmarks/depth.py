@@ -1,0 +1,42 @@
+"""One 228 x 304 frame with 500 points: a training step, and a prediction with default flags."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmarks.work import Job, Work, paper_model, predictor, training_job
+from calotype.engine.model import Model
+from calotype.engine.runtime import Runtime
+from calotype.recipes.depth.augmentation import draw_points
+from calotype.recipes.depth.data import Item
+from calotype.recipes.depth.settings import BENCHMARK_SHAPE
+from calotype.recipes.depth.training import Depth
+
+FACTS = {"median_depth": 3.0}
+
+
+def frame() -> Item:
+    random = np.random.default_rng(0)
+    truth = np.broadcast_to(np.linspace(1, 5, BENCHMARK_SHAPE[1], dtype=np.float32), BENCHMARK_SHAPE).copy()
+    return Item(random.integers(256, size=(*truth.shape, 3), dtype=np.uint8), draw_points(truth, 500, random), truth)
+
+
+def step(runtime: Runtime) -> Job:
+    return training_job(Depth(paper_model(Depth, {"batch_size": 1}, FACTS)), runtime, [frame()])
+
+
+def prediction(runtime: Runtime) -> Job:
+    model, (colour, sparse, _) = predictor(Depth, runtime, FACTS), frame()
+    return Job(lambda: model.predict(colour, sparse))
+
+
+def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
+    session, (colour, sparse, _) = open_session(predictor(Depth, Runtime(), FACTS)), frame()
+    return Job(lambda: session.run(None, {"color": colour[None], "depth": sparse[None]}))
+
+
+WORK = [
+    Work("step, one 228 x 304 frame", 3.3, 2.0, step),
+    Work("one 228 x 304 frame", 1.12, 2.5, prediction, onnx_prediction),
+]

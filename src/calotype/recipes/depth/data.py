@@ -1,0 +1,203 @@
+"""Training crops and scoring examples from RGB-D frames."""
+
+import logging
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from calotype.engine.samples import Data, Samples
+from calotype.errors import CalotypeError
+from calotype.media.cache import DecodedCache
+from calotype.media.depth import read_depth, read_rgbd_h5
+from calotype.media.files import Skipped
+from calotype.media.images import read_rgb, survey_images
+from calotype.recipes.depth.augmentation import View, collage, draw_points, jitter
+from calotype.recipes.depth.fitting import thin, typical_depth
+from calotype.recipes.depth.layouts import Found, Frame, find_split
+from calotype.recipes.depth.prediction import check_sizes
+from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DepthSettings
+
+logger = logging.getLogger(__name__)
+
+_BENCHMARK_POINTS = 500
+_FRAMES_READ_FIRST = 200
+_LARGEST_HELD_SCENE = 0.25
+
+
+class Item(NamedTuple):
+    """Depth is in metres, with 0 for none. Losses and scores cover the pixels that `truth` has."""
+
+    colour: Any
+    sparse: Any
+    truth: Any
+
+
+class Frames(Samples):
+    def __init__(self, frames: list[Frame], settings: DepthSettings, decoded: DecodedCache) -> None:
+        self.frames, self.settings, self.decoded = frames, settings, decoded
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def sample(self, index: int, random: np.random.Generator) -> Item:
+        colour, sparse, truth = self._crop(index, random)
+        count = self.settings.points_for(truth.size)
+        if sparse is not None:
+            return Item(colour, thin(sparse, count), truth)
+        if random.random() < self.settings.data.collage:
+            front = self._crop(int(random.integers(len(self))), random)
+            colour, truth = collage((colour, truth), (front.colour, front.truth), random)
+        return Item(colour, draw_points(truth, count, random), truth)
+
+    def example(self, index: int) -> Item:
+        frame, evaluation = self.frames[index], self.settings.evaluation
+        colour, sparse, truth = self.read(frame)
+        if frame.colour == frame.depth:
+            colour, truth = benchmark_view(colour, truth)
+        random = np.random.default_rng(index)
+        if evaluation.holes:
+            cut = _squares(truth.shape, evaluation.holes, evaluation.hole_side, random)
+            sparse, truth = truth * ~cut, truth * cut
+        elif evaluation.points or sparse is None:
+            sparse = draw_points(truth, evaluation.points or _BENCHMARK_POINTS, random)
+        if not (sparse.any() and truth.any()):
+            raise CalotypeError(f"{frame.depth} is left with no depth as input, or none to score.")
+        return Item(colour, sparse, truth)
+
+    def read(self, frame: Frame) -> Item:
+        """Return the frame as it is stored. Its `sparse` is None unless the scene has sparse maps."""
+        if frame.colour == frame.depth:
+            both = cache(lambda: read_rgbd_h5(frame.depth))
+            colour = self.decoded.get((frame.depth, "rgb"), lambda: both()[0])
+            return Item(colour, None, self.decoded.get(frame.depth, lambda: self._checked(both()[1], frame.depth)))
+        colour = self.decoded.get(frame.colour, lambda: read_rgb(frame.colour))
+
+        def depth_map(path: Path) -> np.ndarray:
+            units = self.settings.data.units
+            depth = self.decoded.get(path, lambda: self._checked(read_depth(path, units), path))
+            check_sizes(colour, depth, frame.colour, path)
+            return depth
+
+        return Item(colour, depth_map(frame.sparse) if frame.sparse else None, depth_map(frame.depth))
+
+    def _checked(self, depth: np.ndarray, path: Path) -> np.ndarray:
+        typical_depth(depth, self.settings.network.max_depth, path, "data.units")
+        return depth
+
+    def _crop(self, index: int, random: np.random.Generator) -> Item:
+        colour, sparse, truth = self.read(self.frames[index])
+        views = [View(truth.shape, self.settings, random) for _ in range(self.settings.data.tries)]
+        view, truth = max(((view, view.depth(truth)) for view in views), key=lambda pair: _relief(pair[1]))
+        colour = view.colour(colour)
+        if random.random() < self.settings.data.jitter:
+            colour = jitter(colour, random)
+        return Item(colour, None if sparse is None else view.points(sparse), truth)
+
+
+def benchmark_view(colour: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Resize to 240 x 320 and cut the centre, as NYUv2's benchmark does. It blends depth across edges."""
+    height, width = BENCHMARK_SHAPE
+
+    def cut(array: np.ndarray) -> np.ndarray:
+        resized = Image.fromarray(array).resize((320, 240), Image.Resampling.BILINEAR)
+        return np.array(resized)[6 : 6 + height, 8 : 8 + width]
+
+    # The benchmark's frames have no holes. In others, what a hole has been blended into is no reading.
+    return cut(colour), cut(depth) * (cut((depth == 0).astype(np.float32)) == 0)
+
+
+def training_data(root: Path, settings: DepthSettings) -> Data:
+    decoded = DecodedCache(settings.cache_megabytes)
+    reader = Frames([], settings, decoded)
+    train, skipped, medians = _usable(find_split(root, "train"), reader)
+    _require_frames(train, skipped, root, "training")
+    validation, skipped_too, _ = _usable(find_split(root, "val"), reader)
+    if not validation:
+        train, validation = _hold_out_scenes(train, settings.validation_share)
+    median, max_depth = float(np.median(medians)), settings.network.max_depth
+    if not max_depth / 10 <= median <= max_depth * 0.6:
+        logger.warning(
+            "The median depth in %s is %.3g m, but the planes span 0 to %g m, so few of them will be of use. "
+            "Check data.units; then set network.max_depth near %.2g, or with --init set data.depth_scale.",
+            *(root, median, max_depth, median * 4),
+        )
+    seen_median = median * float(np.prod(settings.data.depth_scale)) ** 0.5
+    return Data(
+        Frames(train, settings, decoded),
+        Frames(validation, settings, decoded),
+        facts={"median_depth": round(seen_median, 4)},
+        skipped=skipped + skipped_too,
+    )
+
+
+def test_data(root: Path, settings: DepthSettings) -> Frames:
+    decoded = DecodedCache(settings.cache_megabytes)
+    frames, skipped, _ = _usable(find_split(root, "test"), Frames([], settings, decoded))
+    _require_frames(frames, skipped, root, "test")
+    for path, reason in skipped:
+        logger.warning("Skipping %s", _describe(path, reason))
+    return Frames(frames, settings, decoded)
+
+
+def _usable(found: Found, reader: Frames) -> tuple[list[Frame], list[Skipped], list[float]]:
+    """Check every image's header, and read some frames whole. Also return the median depth of those."""
+    frames, skipped = found
+    images = [path for frame in frames for path in frame[1:] if path and path.suffix.lower() not in (".h5", ".npy")]
+    sizes, damaged = survey_images(images)
+    damaged_paths = {path for path, _ in damaged}
+    frames = [frame for frame in frames if damaged_paths.isdisjoint(frame[1:])]
+    stride = len(frames) // _FRAMES_READ_FIRST + 1
+    usable, medians, skipped = [], [], skipped + damaged
+    for number, frame in enumerate(frames):
+        try:
+            if not number % stride or len({sizes[path] for path in frame[1:] if path in sizes}) > 1:
+                truth = reader.read(frame).truth
+                medians.append(float(np.median(truth[truth > 0])))
+            usable.append(frame)
+        except CalotypeError as error:
+            named = [path for path in frame[1:] if path and str(path) in str(error)]
+            skipped.append(Skipped(named[0] if named else frame.depth, str(error)))
+    return usable if medians else [], skipped, medians
+
+
+def _require_frames(frames: list[Frame], skipped: list[Skipped], root: Path, split: str) -> None:
+    if not frames:
+        layout = "A scene is a folder with rgb/ and depth/, whose files share their names; NYUv2 is .h5 files."
+        cause = f"{len(skipped)} skipped, such as {_describe(*skipped[0])}\n" if skipped else ""
+        raise CalotypeError(f"No usable {split} frames were found in {root}. {cause}{layout}")
+
+
+def _describe(path: Path, reason: str) -> str:
+    return reason if str(path) in reason else f"{path}: {reason}"
+
+
+def _hold_out_scenes(frames: list[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
+    """Frames of one scene are near copies, so hold out whole scenes; failing that, the end of the last."""
+    wanted = min(max(round(share * len(frames)), 1), len(frames) - 1) if share else 0
+    sizes = Counter(frame.scene for frame in frames)
+    scenes, held, count = list(sizes), set(), 0
+    for number in np.random.default_rng(0).permutation(len(scenes)):
+        if count + sizes[scenes[number]] <= wanted:
+            held.add(scenes[number])
+            count += sizes[scenes[number]]
+    smallest = min(scenes, key=sizes.__getitem__)
+    if wanted and not held and sizes[smallest] <= _LARGEST_HELD_SCENE * len(frames):
+        held = {smallest}
+    if not held:
+        return frames[: len(frames) - wanted], frames[len(frames) - wanted :]
+    return [frame for frame in frames if frame.scene not in held], [frame for frame in frames if frame.scene in held]
+
+
+def _squares(shape: tuple[int, ...], count: int, side: int, random: np.random.Generator) -> np.ndarray:
+    cut = np.zeros(shape, bool)
+    for top, left in random.integers(np.maximum(np.subtract(shape, side), 0) + 1, size=(count, 2)):
+        cut[top : top + side, left : left + side] = True
+    return cut
+
+
+def _relief(depth: np.ndarray) -> float:
+    return float(depth[depth > 0].std()) if depth.any() else -1.0

@@ -1,0 +1,91 @@
+"""Making any sensor's frame look like the frames that a model was trained on."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from calotype.errors import CalotypeError
+from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DepthSettings
+
+MOST_PIXELS = 2**19
+"""The most that the network sees at once."""
+
+_PLAUSIBLE_MEDIANS = (0.02, 200.0)
+_SEAM_PIXELS = 5
+
+
+def typical_depth(depth: np.ndarray, max_depth: float, source: object, units_name: str) -> float:
+    """Return the median of the measurements. Refuse a map with none, or whose units must be wrong."""
+    if not depth.any():
+        raise CalotypeError(
+            f"{source} has no depth at all: every pixel is 0, negative, NaN or infinite. "
+            "Completion needs some measurements; check the file and the sensor."
+        )
+    median = float(np.median(depth[depth > 0]))
+    nearest, farthest = _PLAUSIBLE_MEDIANS
+    if not min(nearest, max_depth / 100) <= median <= max(farthest, max_depth):
+        raise CalotypeError(
+            f"{source} has a median depth of {median:.4g} m, so its units are probably wrong. Set {units_name} "
+            "to the file's steps per metre: 1000 for millimetres, 5000 for TUM, 256 for KITTI, 1 for metres."
+        )
+    return median
+
+
+def range_factor(depth: np.ndarray, trained_median: float, max_depth: float) -> float:
+    """Return what to multiply `depth` by to bring it among the model's planes: 1 if it is there already."""
+    median, far = np.quantile(depth[depth > 0], [0.5, 0.99]).tolist()
+    factor = trained_median / median
+    return min(1.0 if 0.5 <= factor <= 2 else factor, max_depth / far)
+
+
+def shrink_factor(depth: np.ndarray, settings: DepthSettings) -> int:
+    """Return by how much to shrink a frame whose points lie too far apart, or that is too large for one pass."""
+    sparseness = settings.points_for(depth.size) / np.count_nonzero(depth)
+    spare = depth.size / math.prod(BENCHMARK_SHAPE)
+    return max(round(min(sparseness, spare) ** 0.5), math.ceil((depth.size / MOST_PIXELS) ** 0.5))
+
+
+def shrink(colour: np.ndarray, depth: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each block of pixels keeps one of its measurements, the middle one if it can, and never a blend."""
+    if factor == 1:
+        return colour, depth
+    colour = np.array(Image.fromarray(colour).reduce(factor))
+    small = np.zeros(colour.shape[:2], depth.dtype)
+    for y, x in sorted(np.ndindex(factor, factor), key=lambda at: -math.dist(at, [(factor - 1) / 2] * 2)):
+        part = depth[y::factor, x::factor]
+        np.copyto(small[: part.shape[0], : part.shape[1]], part, where=part > 0)
+    return colour, small
+
+
+def enlarge(depth: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
+    if factor == 1:
+        return depth
+    box = (0, 0, shape[1] / factor, shape[0] / factor)
+    return np.array(Image.fromarray(depth).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box))
+
+
+def thin(depth: np.ndarray, count: int) -> np.ndarray:
+    """Keep `count` measurements, the same ones every time. An even spread leaves no gap beside a hole."""
+    measured = np.random.default_rng(0).permutation(np.flatnonzero(depth))
+    if len(measured) <= count:
+        return depth
+    rows, columns = np.divmod(measured, depth.shape[1])
+    side = (depth.size / count) ** 0.5
+    cells = (rows / side).astype(int) * depth.shape[1] + (columns / side).astype(int)
+    first_in_cell = np.zeros(len(measured), bool)
+    first_in_cell[np.unique(cells, return_index=True)[1]] = True
+    chosen = np.concatenate([measured[first_in_cell], measured[~first_in_cell]])[:count]
+    sparse = np.zeros(depth.shape, depth.dtype)
+    sparse.flat[chosen] = depth.flat[chosen]
+    return sparse
+
+
+def meet_measurements(dense: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Bend `dense` towards the measurements around each hole, so that the filling leaves no seam."""
+    from scipy.ndimage import distance_transform_edt
+
+    distance, (y, x) = distance_transform_edt(measured == 0, return_indices=True)
+    error = measured[y, x] / np.maximum(dense[y, x], 1e-6)
+    # A reading that is far from the prediction lies across an edge, or is a stray.
+    return np.asarray(dense * error.clip(1 / 2, 2) ** np.exp(-distance / _SEAM_PIXELS), np.float32)

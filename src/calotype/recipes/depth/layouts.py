@@ -1,0 +1,161 @@
+"""Where the frames of a data folder lie: scene folders, or NYUv2's `.h5` files with or without a split file."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calotype.errors import CalotypeError
+from calotype.media.depth import DEPTH_SUFFIXES
+from calotype.media.files import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside, pair_by_name
+from calotype.media.structured import read_json
+
+_FOLDERS = {
+    "colour": ("rgb", "color", "colour", "image", "images"),
+    "depth": ("depth", "groundtruth_depth"),
+    "sparse": ("sparse", "velodyne_raw"),
+}
+_SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
+_SUFFIXES = IMAGE_SUFFIXES | DEPTH_SUFFIXES
+_TIMESTAMP = re.compile(r"[0-9]{9,12}\.[0-9]+")
+_SAME_MOMENT = 0.02  # Seconds, as in TUM's own tools.
+
+
+class Frame(NamedTuple):
+    """An `.h5` file is its own colour and depth."""
+
+    scene: Path
+    colour: Path
+    depth: Path
+    sparse: Path | None = None
+
+
+Found = tuple[list[Frame], list[Skipped]]
+
+
+def find_split(root: Path, split: str) -> Found:
+    """Return the frames of "train", "val" or "test". A folder without splits is all of the first and the last."""
+    if listed := _split_file(root):
+        return _listed_frames(listed, split)
+    folders = {name: _subfolder(root, spellings) for name, spellings in _SPLITS.items()}
+    if not any(folders.values()):
+        return ([], []) if split == "val" else _frames_under(root)
+    if not folders["test"] and folders["val"] and _subfolder(folders["val"], ("official",)):
+        folders["val"], folders["test"] = None, folders["val"]  # NYUv2 keeps its test frames there.
+    if folder := folders[split]:
+        return _frames_under(folder)
+    if split == "val":
+        return [], []
+    raise CalotypeError(f"{root} has no {split} folder. Add one, or give --data the folder of frames to use.")
+
+
+def pair_frames(colour: Path, depth: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
+    """Match by name, then by name without the folder's own (KITTI), then by the time in the name (TUM)."""
+    pairs, unpaired = pair_by_name(colour, depth, _SUFFIXES)
+    lefts, rights = ([path for path, _ in unpaired if path.is_relative_to(root)] for root in (colour, depth))
+    groups: dict[tuple[Path, str], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+    for side, (root, paths) in enumerate([(colour, lefts), (depth, rights)]):
+        for path in paths:
+            name = comparable(path.stem).replace(comparable(root.name), "", 1)
+            groups[path.parent.relative_to(root), name][side].append(path)
+    pairs += [(left[0], right[0]) for left, right in groups.values() if len(left) == len(right) == 1]
+    used = {path for pair in pairs for path in pair}
+    pairs += _pair_by_time(*([path for path in paths if path not in used] for paths in (lefts, rights)))
+    used = {path for pair in pairs for path in pair}
+    return pairs, [skipped for skipped in unpaired if skipped.path not in used]
+
+
+def _pair_by_time(lefts: list[Path], rights: list[Path]) -> list[tuple[Path, Path]]:
+    lefts, rights = (
+        sorted((path for path in paths if _TIMESTAMP.fullmatch(path.stem)), key=lambda path: float(path.stem))
+        for paths in (lefts, rights)
+    )
+    if not (lefts and rights):
+        return []
+    left_times, right_times = (np.array([float(path.stem) for path in paths]) for paths in (lefts, rights))
+
+    def nearest(times: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return np.searchsorted((among[1:] + among[:-1]) / 2, times)
+
+    back = nearest(right_times, left_times)
+    return [
+        (lefts[left], rights[right])
+        for left, right in enumerate(nearest(left_times, right_times))
+        if back[right] == left and abs(left_times[left] - right_times[right]) <= _SAME_MOMENT
+    ]
+
+
+def _frames_under(root: Path) -> Found:
+    files = find_files(root, _SUFFIXES | {".h5"})
+    frames = [Frame(path.parent, path, path) for path in files if path.suffix.lower() == ".h5"]
+    skipped: list[Skipped] = []
+    folders = dict.fromkeys(path.parent for path in files)
+    scenes = dict.fromkeys(
+        above.parent
+        for folder in folders
+        for above in [folder, *folder.parents][: len(folder.parts) - len(root.parts)]
+        if above.name.lower() in _FOLDERS["depth"] and _subfolder(above.parent, _FOLDERS["colour"])
+    )
+    read = set()
+    for scene in scenes:
+        colour, depth, sparse = (_subfolder(scene, names) for names in _FOLDERS.values())
+        assert colour and depth
+        pairs, unpaired = pair_frames(colour, depth)
+        points = dict(pair_frames(depth, sparse)[0]) if sparse else {}
+        frames += [Frame(scene, *pair, points.get(pair[1])) for pair in pairs if not sparse or pair[1] in points]
+        skipped += unpaired
+        skipped += [
+            Skipped(path, f"no file of that name in {sparse}") for _, path in pairs if sparse and path not in points
+        ]
+        read |= {colour, depth, sparse}
+    strays = dict.fromkeys(path.parent for path in files if path.suffix.lower() != ".h5")
+    reason = "its pictures are not in a scene's rgb/ or depth/ folder"
+    skipped += [Skipped(folder, reason) for folder in strays if read.isdisjoint([folder, *folder.parents])]
+    return frames, skipped
+
+
+def _subfolder(parent: Path, names: tuple[str, ...]) -> Path | None:
+    found = sorted(path for path in parent.iterdir() if path.name.lower() in names and path.is_dir())
+    if len(found) > 1:
+        raise CalotypeError(f"{parent} has both {found[0].name} and {found[1].name}. Keep one of them there.")
+    return found[0] if found else None
+
+
+def _split_file(root: Path) -> Path | None:
+    if not root.is_dir():
+        if root.suffix.lower() != ".json":
+            raise CalotypeError(f"{root} is not a folder. Give --data a folder of frames, or a JSON split file.")
+        return root
+    candidates = [path for path in root.iterdir() if path.suffix.lower() == ".json" and path.name[0] != "."]
+    found = [path for path in sorted(candidates) if _lists(path)]
+    if len(found) > 1:
+        raise CalotypeError(f"{root} has the split files {found[0].name} and {found[1].name}. Give --data one.")
+    return found[0] if found else None
+
+
+def _lists(path: Path) -> dict[str, object]:
+    content = read_json(path)
+    keys = {key.strip().lower(): key for key in content} if isinstance(content, dict) else {}
+    return {split: content[keys[name]] for split, names in _SPLITS.items() for name in names if name in keys}
+
+
+def _listed_frames(path: Path, split: str) -> Found:
+    entries = _lists(path).get(split, [])
+    expected = 'a list like [{"filename": "train/kitchen/00001.h5"}]'
+    if not isinstance(entries, list):
+        raise CalotypeError(f"{path}: {split!r} should be {expected}.")
+    frames, skipped = [], []
+    for number, entry in enumerate(entries, start=1):
+        name = entry.get("filename") if isinstance(entry, dict) else entry
+        if not isinstance(name, str):
+            raise CalotypeError(f"{path}: entry {number} of {split!r} names no file. It should be {expected}.")
+        file = inside(path.parent, name.strip())
+        try:
+            file.stat()
+        except (OSError, ValueError):
+            skipped.append(Skipped(file, f"listed in {path.name}, but not there"))
+        else:
+            frames.append(Frame(file.parent, file, file))
+    return frames, skipped

@@ -1,0 +1,120 @@
+"""Completing one frame, from Python and for the commands."""
+
+import itertools
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from calotype.engine.model import Facts, Graph, Model
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.images import ImageLike, as_rgb
+from calotype.recipes.depth import fitting
+from calotype.recipes.depth.dense import NormedConvolution
+from calotype.recipes.depth.networks import CostDCNet
+from calotype.recipes.depth.settings import SMALLEST_SIDE, DepthSettings
+
+_TILE, _TILE_MARGIN = 512, 96  # Multiples of 32, so that every tile is pooled on the frame's own grid.
+
+
+class DepthModel(Model[DepthSettings]):
+    """Its one fact, `median_depth`, is that of its training frames, in metres."""
+
+    def __init__(self, settings: DepthSettings, facts: Facts) -> None:
+        super().__init__(settings, facts)
+        self.network = CostDCNet(settings.network)
+
+    def predict(
+        self, color: ImageLike, depth: np.ndarray | Image.Image, *, units: float = 1000, raw: bool = False
+    ) -> np.ndarray:
+        """Return dense depth as float32 metres, from a colour image and sparse or holed depth of its size.
+
+        Floating-point depth is in metres, and integer depth has `units` per metre. 0, NaN and infinity mean no
+        reading. With `raw`, the network sees the frame as it is, and measured pixels are not kept.
+        """
+        colour, metres = as_rgb(color), _as_metres(depth, units)
+        check_sizes(colour, metres, "The colour image", "the depth map")
+        fitting.typical_depth(metres, self.settings.network.max_depth, "The depth map", "`units`")
+        return self.complete(colour, metres, raw=raw)
+
+    def complete(self, colour: np.ndarray, metres: np.ndarray, *, raw: bool) -> np.ndarray:
+        """`predict` for a frame that has been read and checked."""
+        if raw:
+            return self._run_in_tiles(colour, metres)
+        factor = fitting.shrink_factor(metres, self.settings)
+        colour, small = fitting.shrink(colour, metres, factor)
+        sparse = fitting.thin(small, self.settings.points_for(small.size))
+        scale = self.range_factor(sparse)
+        # The few readings that stay out of range, often a sensor's marks for "too far", must not swamp the rest.
+        dense = self._run(colour, np.minimum(sparse * scale, self.settings.network.max_depth)) / scale
+        if sparse is not small:
+            dense = fitting.meet_measurements(dense, small)
+        return np.where(metres > 0, metres, fitting.enlarge(dense, factor, metres.shape))
+
+    def range_factor(self, metres: np.ndarray) -> float:
+        return fitting.range_factor(metres, self.facts["median_depth"], self.settings.network.max_depth)
+
+    def fold(self) -> None:
+        for layer in list(self.modules()):
+            if isinstance(layer, NormedConvolution):
+                layer.fold()
+
+    def graph(self) -> Graph:
+        axes = {0: "batch", 1: "height", 2: "width"}
+        return Graph(
+            self.network,
+            inputs=self._example(2, 72, 100),
+            outputs=("dense",),
+            free_axes={"color": axes, "depth": axes},
+            other_inputs=self._example(1, 61, 35),
+            tolerance=self.settings.network.max_depth * 1e-4,
+        )
+
+    def _example(self, *shape: int) -> dict[str, Tensor]:
+        generator = torch.Generator().manual_seed(0)
+        depth, chance = torch.rand(2, *shape, generator=generator)
+        return {
+            "color": torch.randint(256, (*shape, 3), generator=generator, dtype=torch.uint8),
+            "depth": (depth + 1) * self.settings.network.max_depth / 4 * (chance < 0.01),
+        }
+
+    def _run_in_tiles(self, colour: np.ndarray, metres: np.ndarray) -> np.ndarray:
+        if metres.size <= fitting.MOST_PIXELS:
+            return self._run(colour, metres)
+        dense = np.empty_like(metres)
+        for top, left in itertools.product(*(range(0, side, _TILE) for side in metres.shape)):
+            above, before = min(top, _TILE_MARGIN), min(left, _TILE_MARGIN)
+            reach = _TILE + _TILE_MARGIN
+            seen = np.s_[top - above : top + reach, left - before : left + reach]
+            tile = self._run(colour[seen], metres[seen])[above:, before:]
+            dense[top : top + _TILE, left : left + _TILE] = tile[:_TILE, :_TILE]
+        return dense
+
+    def _run(self, colour: np.ndarray, metres: np.ndarray) -> np.ndarray:
+        height, width = metres.shape
+        margins = [(0, max(SMALLEST_SIDE - side, 0)) for side in metres.shape]
+        padded = np.pad(colour, [*margins, (0, 0)], "edge"), np.pad(metres, margins)
+        with self.inference():
+            dense: Tensor = self.network(*self.runtime.move([torch.from_numpy(part)[None] for part in padded]))
+        return dense[0, :height, :width].float().cpu().numpy()
+
+
+def check_sizes(colour: np.ndarray, depth: np.ndarray, colour_name: object, depth_name: object) -> None:
+    if colour.shape[:2] != depth.shape:
+        raise CalotypeError(
+            f"{colour_name} is {colour.shape[1]}x{colour.shape[0]}, but {depth_name} is "
+            f"{depth.shape[1]}x{depth.shape[0]}. Align depth to colour, so that both have one size."
+        )
+
+
+def _as_metres(depth: np.ndarray | Image.Image, units: float) -> np.ndarray:
+    values = np.asarray(depth)
+    if values.ndim != 2 or values.dtype.kind not in "uif":
+        raise UsageError(f"Depth must be height x width numbers; got {values.dtype} of shape {values.shape}.")
+    if values.itemsize == 1:
+        raise UsageError("8-bit depth is a picture of depth, not the measurements. Give 16 bits or floats.")
+    if not 0 < units < np.inf:
+        raise UsageError(f"`units` must be above 0, not {units}. Millimetres are 1000.")
+    metres = values.astype(np.float32) / np.float32(1 if values.dtype.kind == "f" else units)
+    return np.where(np.isfinite(metres) & (metres > 0), metres, np.float32(0))

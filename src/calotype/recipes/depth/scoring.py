@@ -1,0 +1,71 @@
+"""The eight standard depth metrics, beside nearest and linear interpolation of the same input."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calotype.engine.scorer import Scorer
+from calotype.recipes.depth.data import Item
+from calotype.recipes.depth.prediction import DepthModel
+
+_NEAREST = 1e-4  # Metres. The benchmark takes less for no depth.
+
+
+def metrics(dense: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """Score one frame over the pixels that have a true depth. Errors are in metres, or in 1/m for inverses."""
+    known = truth > _NEAREST
+    guess, true = dense[known].astype(np.float64), truth[known].astype(np.float64)
+    inverse = np.divide(1, guess, out=np.zeros_like(guess), where=guess > _NEAREST)
+    error, inverse_error = np.abs(guess - true), np.abs(inverse - 1 / true)
+    ratio = np.maximum(guess / true, true / np.maximum(guess, 1e-8))
+    return {
+        "rmse": np.sqrt(np.mean(error**2)),
+        "mae": error.mean(),
+        "irmse": np.sqrt(np.mean(inverse_error**2)),
+        "imae": inverse_error.mean(),
+        "rel": np.mean(error / true),
+        **{f"delta{power}": np.mean(ratio < 1.25**power) for power in (1, 2, 3)},
+    }
+
+
+def fill_nearest(sparse: np.ndarray) -> np.ndarray:
+    from scipy.ndimage import distance_transform_edt
+
+    rows, columns = distance_transform_edt(sparse == 0, return_distances=False, return_indices=True)
+    return np.asarray(sparse[rows, columns])
+
+
+def fill_linear(sparse: np.ndarray) -> np.ndarray:
+    """Interpolate over a Delaunay triangulation, and take the nearest measurement outside it."""
+    from scipy.interpolate import griddata
+    from scipy.ndimage import binary_dilation
+    from scipy.spatial import QhullError
+
+    holes, filled = sparse == 0, fill_nearest(sparse)
+    rim = binary_dilation(holes, np.ones((3, 3))) & ~holes  # No other point is a corner of a triangle over a hole.
+    if rim.any():
+        try:
+            inner = griddata(np.argwhere(rim), sparse[rim], np.argwhere(holes))
+        except QhullError:  # The points lie on one line.
+            return filled
+        filled[holes] = np.where(np.isnan(inner), filled[holes], inner)
+    return filled
+
+
+class DepthScorer(Scorer[DepthModel]):
+    main_score = "rmse"
+    higher_is_better = False
+
+    def measure(self, batch: Item) -> dict[str, Tensor]:
+        colour, sparse, truth = (part[0].cpu().numpy() for part in batch)
+        sparse = sparse.astype(np.float32)
+        fillings = {
+            "": self.model.complete(colour, sparse, raw=self.model.settings.evaluation.raw),
+            "nearest/": fill_nearest(sparse),
+            "linear/": fill_linear(sparse),
+        }
+        return {
+            prefix + name: torch.tensor([value], dtype=torch.float64)
+            for prefix, dense in fillings.items()
+            for name, value in metrics(dense, truth).items()
+        }

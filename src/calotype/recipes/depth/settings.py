@@ -1,0 +1,172 @@
+"""The depth recipe's settings. The defaults are the `paper` preset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from calotype.engine.settings import (
+    Count,
+    GroupSettings,
+    Length,
+    Overrides,
+    Positive,
+    Schedule,
+    Section,
+    Settings,
+    Weight,
+)
+
+BENCHMARK_SHAPE = (228, 304)
+"""The height and width of a frame in the NYUv2 benchmark."""
+
+SMALLEST_SIDE = 29
+"""Below this, nothing is left after the encoders' two strides and the U-Net's three poolings."""
+
+Width = Annotated[int, Field(ge=1, le=512)]
+Factor = Annotated[float, Field(ge=0.1, le=10)]
+
+
+class NetworkSettings(Section):
+    planes: Annotated[int, Field(ge=16, le=256)] = 16
+    """Depth planes in the cost volume, evenly spaced from 0 to `max_depth`."""
+    max_depth: Annotated[float, Field(ge=0.01, le=10_000)] = 10.0
+    """The depth of the last plane, in metres."""
+    image_widths: tuple[Width, Width, Width] = (64, 96, 128)
+    """Channels of the image encoder at full, half and quarter size."""
+    point_widths: tuple[Width, Width, Width] = (32, 48, 64)
+    """Channels of the sparse point encoder at full, half and quarter size."""
+    features: Width = 16
+    """Channels that each encoder gives to the volume."""
+    volume_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 80)
+    """Channels of the 3D U-Net's four levels."""
+    neighbours: Annotated[int, Field(ge=0, le=32)] = 0
+    """If not 0, a pixel's depth is a blend of this many nearest measurements, not of the planes."""
+    blend_width: Width = 32
+    """Channels of the layers that weigh those measurements."""
+
+
+class LossSettings(Section):
+    l1: Weight = 1.0
+    """The weight of the mean absolute error over pixels that have a true depth."""
+    l2: Weight = 0.0
+    """The weight of the mean squared error over the same pixels."""
+
+    @model_validator(mode="after")
+    def _check_some_loss(self) -> Self:
+        if not (self.l1 or self.l2):
+            raise ValueError("`l1` and `l2` cannot both be 0")
+        return self
+
+
+class DataSettings(Section):
+    units: Positive = 1000.0
+    """Steps per metre in integer depth files: 1000 for millimetres, 5000 for TUM, 256 for KITTI."""
+    points: Annotated[int, Field(ge=1, le=69_312)] = 500
+    """Input points per 228 x 304 pixels in training. Prediction thins denser input to the same."""
+    short_side: Annotated[int, Field(ge=SMALLEST_SIDE, le=8192)] | None = 240
+    """Training frames are resized to this short side before zooming; they keep their size if empty."""
+    aspect: Factor = 4 / 3
+    """A training crop is `size` high and this many times as wide."""
+    crop: Literal["centre", "random"] = "centre"
+    """Where a training crop is cut."""
+    tries: Annotated[int, Field(ge=1, le=100)] = 1
+    """Of this many crops of a frame, the one whose depth varies most is used."""
+    zoom: Annotated[float, Field(ge=1, le=10)] = 1.5
+    """Frames are enlarged by a random factor up to this, and their depth is divided by it."""
+    rotation: Annotated[float, Field(ge=0, le=180)] = 5.0
+    """The largest random rotation, in degrees."""
+    jitter: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The chance that a frame's brightness, contrast, saturation and hue are changed."""
+    depth_scale: tuple[Factor, Factor] = (1.0, 1.0)
+    """Depth is multiplied by a random factor between these."""
+    collage: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance that a piece of another frame is pasted in front, which makes a clean depth edge."""
+
+
+class EvaluationSettings(Section):
+    raw: bool = False
+    """Score the bare network: no thinning, no range fitting, and measured pixels are not kept."""
+    points: Count | None = None
+    """Draw this many seeded input points per frame. If empty: the stored sparse map, else 500."""
+    holes: Annotated[int, Field(ge=0, le=1000)] = 0
+    """If not 0, the input is the dense map less this many seeded squares, and only they are scored."""
+    hole_side: Count = 24
+    """The side of those squares, in pixels."""
+
+    @model_validator(mode="after")
+    def _check_one_input(self) -> Self:
+        if self.points and self.holes:
+            raise ValueError("give either `points` or `holes`, not both")
+        return self
+
+
+class DepthSettings(Settings):
+    steps: Count | None = None
+    epochs: Count | None = 50
+    size: Annotated[int, Field(ge=SMALLEST_SIDE, le=8192)] = BENCHMARK_SHAPE[0]
+    """The height of a training crop."""
+    validate_every: Length | None = 2500
+
+    network: NetworkSettings = NetworkSettings()
+    generator: GroupSettings = GroupSettings(lr=5e-4, schedule=Schedule(kind="step", every="20 epochs"))
+    loss: LossSettings = LossSettings()
+    data: DataSettings = DataSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @property
+    def crop_shape(self) -> tuple[int, int]:
+        return self.size, round(self.size * self.data.aspect)
+
+    def points_for(self, pixels: int) -> int:
+        """Return how many input points the model expects in a frame of `pixels`."""
+        return max(round(self.data.points * pixels / (BENCHMARK_SHAPE[0] * BENCHMARK_SHAPE[1])), 1)
+
+    @model_validator(mode="after")
+    def _check_crop(self) -> Self:
+        if (width := self.crop_shape[1]) < SMALLEST_SIDE:
+            raise ValueError(f"`size` x `data.aspect` is {width}, but a crop is at least {SMALLEST_SIDE} wide")
+        return self
+
+
+_SMALL: Overrides = {
+    "steps": 800,
+    "batch_size": 4,
+    "size": 80,
+    "validate_every": 200,
+    "preview_every": 200,
+    "save_every": 200,
+    "network.image_widths": (8, 16, 24),
+    "network.point_widths": (8, 8, 8),
+    "network.features": 8,
+    "network.volume_widths": (8, 8, 16, 16),
+    "network.neighbours": 12,
+    "generator.lr": 4e-3,
+    "generator.clip_norm": 1.0,
+    "generator.schedule": {"kind": "cosine", "warmup": 20, "every": None},
+    "loss.l1": 0.2,
+    "loss.l2": 1.0,
+    "data.aspect": 1.2,
+    "data.crop": "random",
+    "data.tries": 3,
+    "data.collage": 0.5,
+    "data.zoom": 1.2,
+    "data.depth_scale": (0.8, 1.8),
+}
+
+PRESETS: dict[str, Overrides] = {
+    "paper": {},
+    "small": _SMALL,
+    "demo": _SMALL | {"steps": 400, "validate_every": 100, "preview_every": 100},
+    "tiny": _SMALL
+    | {
+        "steps": 6,
+        "size": 32,
+        "network.image_widths": (4, 4, 4),
+        "network.point_widths": (4, 4, 4),
+        "network.features": 2,
+        "network.volume_widths": (4, 4, 4, 4),
+        "network.neighbours": 4,
+        "network.blend_width": 8,
+        "generator.schedule": {"kind": "cosine", "warmup": 2, "every": None},
+    },
+}

@@ -1,0 +1,70 @@
+"""CostDCNet's training step: the error over the pixels that have a true depth."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from calotype.engine.context import Context
+from calotype.engine.model import Facts
+from calotype.engine.recipe import Converted, Demo, Group, Losses, Mean, Recipe
+from calotype.engine.samples import Data, Samples
+from calotype.engine.settings import Overrides
+from calotype.nn.pictures import from_pixels, sheet
+from calotype.recipes.depth import data
+from calotype.recipes.depth.demo import make_demo
+from calotype.recipes.depth.original import read_original
+from calotype.recipes.depth.pictures import colour_depth
+from calotype.recipes.depth.prediction import DepthModel
+from calotype.recipes.depth.scoring import DepthScorer
+from calotype.recipes.depth.settings import PRESETS, DepthSettings
+
+
+class Depth(Recipe[DepthSettings, DepthModel]):
+    settings_type = DepthSettings
+    model_type = DepthModel
+    scorer_type = DepthScorer
+    presets = PRESETS
+
+    def groups(self) -> dict[str, Group]:
+        return {"generator": Group(self.model, self.settings.generator)}
+
+    def step(self, batch: data.Item, context: Context) -> Losses:
+        known, weights = batch.truth > 0, self.settings.loss
+        error = (self.model.network(batch.colour, batch.sparse) - batch.truth) * known
+        terms = {}
+        if weights.l1:
+            terms["l1"] = Mean(weights.l1 * error.abs().sum(), known.sum())
+        if weights.l2:
+            terms["l2"] = Mean(weights.l2 * error.square().sum(), known.sum())
+        return {"generator": terms}
+
+    def preview(self, batch: data.Item) -> dict[str, Tensor]:
+        dots = functional.max_pool2d(batch.sparse, 3, 1, 1)
+        maps = torch.stack([dots, self.model.network(batch.colour, batch.sparse), batch.truth], 1).cpu().numpy()
+        rows = np.stack([colour_depth(sample, like=sample[-1]) for sample in maps], 1)
+        pictures = [from_pixels(row) for row in (batch.colour.cpu(), *torch.from_numpy(rows))]
+        return {"colour-points-completed-true": sheet(*pictures)}
+
+    @classmethod
+    def training_data(cls, root: Path, settings: DepthSettings) -> Data:
+        return data.training_data(root, settings)
+
+    @classmethod
+    def test_data(cls, root: Path, model: DepthModel) -> Samples:
+        return data.test_data(root, model.settings)
+
+    @classmethod
+    def inherit_facts(cls, stored: Facts, found: Facts) -> Facts:
+        """A few more frames move the median a little, which must not stop a run from resuming."""
+        return stored if 0.8 < found["median_depth"] / stored["median_depth"] < 1.25 else found
+
+    @classmethod
+    def demo(cls, folder: Path) -> Demo:
+        return make_demo(folder)
+
+    @classmethod
+    def convert(cls, original: Path, overrides: Overrides) -> Converted:
+        return read_original(original, overrides)
