@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from calotype.errors import CalotypeError
+from calotype.media.weights import read_tensors
 from calotype.nn.weights import load_strictly
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_FILE = "model.safetensors"
@@ -29,7 +30,6 @@ def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     `timm_options` go to `timm.create_model`: `num_classes=0` or `features_only=True`, for example.
     """
     import timm
-    from timm.models import load_state_dict
 
     path = Path(name).expanduser()
     local = path.suffix.lower() in _SUFFIXES or not _HUB_NAME.fullmatch(name)
@@ -38,8 +38,7 @@ def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     architecture = re.split(r"[.-]", path.name)[0]
     if not timm.is_model(architecture):
         raise CalotypeError(f"The backbone {name} does not start with one of timm's architectures. {_REMEDY}")
-    file = path if local else _download(name)
-    weights = load_state_dict(str(file), weights_only=True)
+    weights = read_tensors(path if local else _download(name))
     with torch.random.fork_rng(devices=[]):
         network: nn.Module = timm.create_model(architecture, **timm_options)
     # Feature extractors turn some dots of a name into underscores, and drop the layers that they do not use.
@@ -68,7 +67,7 @@ def _download(name: str) -> Path:
     try:
         # Asked once by itself, because a download retries an unreachable hub for a long time.
         get_hf_file_metadata(hf_hub_url(name, _HUB_FILE), timeout=_HUB_SECONDS)
-        log.info("Downloading the backbone %s.", name)
+        logger.info("Downloading the backbone %s.", name)
         return Path(hf_hub_download(name, _HUB_FILE))
     except Exception as error:  # The hub's client raises its HTTP library's errors, which vary by version.
         reason = str(error).strip().partition("\n")[0].partition(" (Request ID")[0] or type(error).__name__

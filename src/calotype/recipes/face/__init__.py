@@ -1,0 +1,1 @@
+"""LittleGAN: draws faces by attribute, reads attributes from a photo, and edits them."""

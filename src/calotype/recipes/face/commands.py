@@ -1,0 +1,72 @@
+"""The face recipe's part of the command line."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from calotype.engine.commands import Commands
+from calotype.errors import UsageError
+
+
+class FaceCommands(Commands):
+    summary = "draw faces by attribute, and edit the attributes of a photo (LittleGAN)"
+
+    def add_predict_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "photos",
+            nargs="*",
+            type=Path,
+            metavar="PHOTO",
+            help="images or folders to edit; without any, faces are drawn",
+        )
+        add("--attribute", action="append", default=[], metavar="NAME=0..1", help="how much of an attribute to ask for")
+        add("--seed", type=int, metavar="N", help="the seed of the drawn faces (default: a new one)")
+        add("--count", type=int, metavar="N", help="how many faces to draw (default: 1)")
+        add("--labels", type=Path, metavar="TABLE", help="draw faces under the rows of this attribute table")
+        add("--sweep", metavar="NAME", help="make each result a strip in which this attribute goes from 0 to 1")
+        add("--scores", action="store_true", help="write the discriminator's scores of each photo as JSON")
+        add("--no-crop", action="store_true", help="take a photo's central square, and search for no face")
+
+    def predict(self, model: Any, arguments: Namespace) -> None:
+        from calotype.recipes.face import files
+
+        wishes = parse_attributes(arguments.attribute)
+        model.wishes(wishes)  # A wrong name or value is refused before any file is opened.
+        out, overwrite, sweep = arguments.out, arguments.overwrite, arguments.sweep
+        if not arguments.photos:
+            _refuse(arguments, ("scores", "no_crop"), "needs a PHOTO")
+            seed, count, table = arguments.seed, arguments.count, arguments.labels
+            files.draw(model, wishes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
+            return
+        _refuse(arguments, ("seed", "count", "labels"), "is for drawing faces, and does not go with a PHOTO")
+        crop = not arguments.no_crop
+        if arguments.scores:
+            _refuse(arguments, ("attribute", "sweep"), "does not go with --scores, which edits nothing")
+            files.score(model, arguments.photos, out, crop=crop, overwrite=overwrite)
+        else:
+            files.edit(model, arguments.photos, wishes, out, sweep=sweep, crop=crop, overwrite=overwrite)
+
+
+def parse_attributes(texts: list[str]) -> dict[str, float]:
+    wishes: dict[str, float] = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        try:
+            amount = float(value)
+        except ValueError:
+            name = ""
+        if not name.strip():
+            raise UsageError(f"--attribute {text!r} should be NAME=0..1, as in --attribute Smiling=1.")
+        if wishes.setdefault(name, amount) is not amount:
+            raise UsageError(f"--attribute {name} is given twice. Give it once.")
+    return wishes
+
+
+def _refuse(arguments: Namespace, flags: tuple[str, ...], reason: str) -> None:
+    for flag in flags:
+        value = getattr(arguments, flag)
+        if value is not None and value is not False and value != []:
+            raise UsageError(f"--{flag.replace('_', '-')} {reason}.")

@@ -1,0 +1,234 @@
+"""A folder of images joined by file name with a table of attributes."""
+
+import logging
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calotype.engine.model import Facts
+from calotype.engine.samples import Samples
+from calotype.errors import CalotypeError
+from calotype.media.cache import DecodedCache
+from calotype.media.faces import crop
+from calotype.media.files import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside
+from calotype.media.images import read_rgb, survey_images
+from calotype.media.tables import AttributeTable, read_attributes, read_partition
+from calotype.recipes.face.framing import central_square, measure_framing
+from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
+
+logger = logging.getLogger(__name__)
+
+TRAIN, VALIDATION, TEST = range(3)
+
+_TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
+_PARTITION_NAME = re.compile("partition|split", re.IGNORECASE)
+_TABLE_NAME = re.compile("attr|label", re.IGNORECASE)
+_NOTES_NAME = re.compile("readme|licen[cs]e|notes|sources", re.IGNORECASE)
+_TEST_SHARE = 0.1
+_SURVEYED_IMAGES = 24
+
+
+class Labelled(NamedTuple):
+    path: Path
+    labels: np.ndarray
+
+
+class Pair(NamedTuple):
+    """A training item: each step takes two batches. Images are uint8, and labels are 0 or 1."""
+
+    image: Any
+    labels: Any
+    other_image: Any
+    other_labels: Any
+
+
+class Example(NamedTuple):
+    image: Any
+    labels: Any
+    position: Any
+
+
+class Faces(Samples):
+    """Labelled images, each cut to its central square and resized."""
+
+    examples_per_batch = 32
+
+    def __init__(self, items: list[Labelled], settings: FaceSettings, training: Sequence[Labelled] = ()) -> None:
+        self.items, self.size = items, settings.size
+        self.training = training
+        """For a split that is scored: the images that the probe learns from."""
+        self.cache = DecodedCache(settings.cache_megabytes)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def sample(self, index: int, random: np.random.Generator) -> Pair:
+        return Pair(*self.example(index)[:2], *self.example(int(random.integers(len(self))))[:2])
+
+    def example(self, index: int) -> Example:
+        path, labels = self.items[index]
+        return Example(self.cache.get(path, lambda: self._read(path)), labels.astype(np.float32), index)
+
+    def facts(self, attributes: list[str]) -> Facts:
+        """What prediction needs to know of these training images."""
+        shares = np.mean([item.labels for item in self.items], axis=0)
+        for name, share in zip(attributes, shares, strict=True):
+            if share in (0, 1):
+                logger.warning("%s is the same in every training image, so it cannot be learnt.", name)
+        surveyed = []
+        for index in range(0, len(self), -(-len(self) // _SURVEYED_IMAGES)):
+            with suppress(CalotypeError):  # Training reports it.
+                surveyed.append(self.example(index).image)
+        return {
+            "attributes": attributes,
+            "attribute_shares": shares.round(4).tolist(),
+            "framing": measure_framing(surveyed),
+        }
+
+    def _read(self, path: Path) -> np.ndarray:
+        picture = read_rgb(path)
+        return crop(picture, central_square(picture), self.size)
+
+
+class Collection:
+    """What a data folder holds. `root` may also be the attribute table, with the images under its folder."""
+
+    def __init__(self, root: Path, settings: FaceSettings, attributes: Sequence[str]) -> None:
+        folder = root.parent if root.is_file() else root
+        found = find_files(folder, IMAGE_SUFFIXES | _TABLE_SUFFIXES)
+        texts = [path for path in found if path.suffix.lower() in _TABLE_SUFFIXES]
+        images = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
+        if settings.data.images:
+            images = find_files(inside(folder, settings.data.images), IMAGE_SUFFIXES)
+        if not images:
+            raise CalotypeError(f"There are no images in {folder}. Give --data a folder of images and their table.")
+        table_path = root if root.is_file() else _find_table(folder, texts)
+        table = _read_table(table_path, attributes)
+        splits = _read_splits([path for path in texts if path != table_path], table)
+
+        self.attributes = table.names
+        self.skipped: list[Skipped] = []
+        self._splits: dict[int, list[Labelled]] = {TRAIN: [], VALIDATION: [], TEST: []}
+        index, used = _index_by_name(images, folder), set()
+        for name, labels in zip(table.files, table.values, strict=True):
+            matches = _lookup(index, name)
+            if len(matches) != 1:
+                reason = _ambiguity(matches) if matches else "is not among the images"
+                self.skipped.append(Skipped(table_path, f"{name!r} {reason}"))
+            elif matches[0] in used:
+                self.skipped.append(Skipped(table_path, f"{name!r} is a second row for {matches[0]}"))
+            elif name not in splits:
+                self.skipped.append(Skipped(matches[0], "the partition file does not list it"))
+            else:
+                self._splits[splits[name]].append(Labelled(matches[0], labels))
+            used.update(matches)
+        if not any(self._splits.values()):
+            path, reason = self.skipped[0]
+            raise CalotypeError(f"No row of {table_path} has a usable image under {folder}. {path}: {reason}.")
+        self.skipped += _without_a_row(images, used, table_path)
+
+    def split(self, which: int) -> list[Labelled]:
+        """The readable images of one split, in the order of their names. The others join `skipped`."""
+        items = sorted(self._splits[which], key=lambda item: str(item.path))
+        sizes, unreadable = survey_images(item.path for item in items)
+        self.skipped += unreadable
+        return [item for item in items if item.path in sizes]
+
+    def count(self, which: int) -> int:
+        return len(self._splits[which])
+
+
+def _find_table(folder: Path, texts: list[Path]) -> Path:
+    others = [path for path in texts if not _PARTITION_NAME.search(path.name)]
+    tables = [path for path in texts if _TABLE_NAME.search(path.name)]
+    tables = [path for path in tables if path in others] or tables
+    tables = tables or [path for path in others if not _NOTES_NAME.search(path.name)]
+    if not tables:
+        raise CalotypeError(
+            f"There is no attribute table in {folder}. Add one, such as attributes.csv with the header "
+            "'file,Smiling' and rows like 'a.jpg,1'."
+        )
+    if len(tables) > 1:
+        raise CalotypeError(
+            f"{folder} holds {len(tables)} files that could be the attribute table, such as {tables[0]} and "
+            f"{tables[1]}. Put the right one at the top of the folder, and give its path to --data."
+        )
+    return tables[0]
+
+
+def _read_table(path: Path, attributes: Sequence[str]) -> AttributeTable:
+    table = read_attributes(path, attributes)
+    if not attributes and len(table.names) == 40 and set(PAPER_ATTRIBUTES) <= set(table.names):
+        return table.select(PAPER_ATTRIBUTES)
+    return table
+
+
+def _read_splits(texts: list[Path], table: AttributeTable) -> dict[str, int]:
+    """The split of each of the table's files."""
+    paths = [path for path in texts if _PARTITION_NAME.search(path.name)]
+    if not paths:
+        # By a hash of the name, so that neither the order of the rows nor new ones reshuffle the split.
+        ranked = sorted(table.files, key=lambda name: (zlib.crc32(_stem(name).encode()), name))
+        tests = min(max(round(_TEST_SHARE * len(ranked)), 1), len(ranked) - 1)
+        return {name: TEST if rank < tests else TRAIN for rank, name in enumerate(ranked)}
+    partition = read_partition(paths[0])
+    if other := next((path for path in paths[1:] if read_partition(path) != partition), None):
+        raise CalotypeError(f"The partition files {paths[0]} and {other} differ. Keep one in the data folder.")
+    if all(name in partition for name in table.files):
+        return partition
+    by_stem = {_stem(name): split for name, split in partition.items()}
+    listed = [name for name in table.files if _stem(name) in by_stem]
+    return {name: partition.get(name, by_stem[_stem(name)]) for name in listed}
+
+
+def _index_by_name(images: list[Path], folder: Path) -> dict[str, list[Path]]:
+    """Images under every ending of their relative path, with and without the suffix."""
+    index, depth = defaultdict(list), len(folder.parts)
+    for path in images:
+        name = comparable("/".join(path.parts[depth:]))
+        while name:
+            index[name].append(path)
+            index[name.rpartition(".")[0] + "/"].append(path)
+            name = name.partition("/")[2]
+    return index
+
+
+def _lookup(index: dict[str, list[Path]], name: str) -> list[Path]:
+    """The images that a table's name could mean. It is only ever compared, so it cannot lead elsewhere."""
+    matches = index.get(comparable(name).removeprefix("./")) or index.get(_stem(name) + "/", [])
+    if len(matches) > 1:
+        exact = [path for path in matches if path.name == name.rpartition("/")[2]]
+        return exact or matches
+    return matches
+
+
+def _stem(name: str) -> str:
+    name = comparable(name).removeprefix("./")
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix in IMAGE_SUFFIXES else name
+
+
+def _ambiguity(matches: list[Path]) -> str:
+    return f"could be {matches[0]} or {matches[1]}; choose a folder with --set data.images=FOLDER"
+
+
+def _without_a_row(images: list[Path], used: set[Path], table: Path) -> list[Skipped]:
+    """A folder that has no labelled image, such as CelebAMask-HQ's masks, is listed once."""
+    unused = defaultdict(list)
+    for path in images:
+        if path not in used:
+            unused[path.parent].append(path)
+    labelled = {path.parent for path in used} if unused else set()
+    skipped = []
+    for folder, paths in unused.items():
+        if folder in labelled or len(paths) == 1:
+            skipped += [Skipped(path, f"it has no row in {table.name}") for path in paths]
+        else:
+            skipped.append(Skipped(folder, f"none of its {len(paths):,} images has a row in {table.name}"))
+    return skipped

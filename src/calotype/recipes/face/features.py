@@ -1,0 +1,139 @@
+"""What the scores see of an image, and the probe that reads attributes from it."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
+from torch.nn import functional
+
+from calotype import atomic
+from calotype.engine.runtime import Runtime
+from calotype.errors import CalotypeError
+from calotype.media.overlap import read_ahead
+from calotype.nn.backbones import imagenet_normalise, load_backbone
+from calotype.nn.pictures import from_pixels
+from calotype.recipes.face.data import Faces
+from calotype.recipes.face.settings import PIXELS
+
+logger = logging.getLogger(__name__)
+
+_PIXEL_GRID = 16
+_RIDGE_PENALTY = 1000.0
+_CACHE_VERSION = 1
+
+
+class Features(NamedTuple):
+    """One row per image."""
+
+    pooled: Tensor
+    """The last stage's mean, for FID and KID."""
+    spatial: Tensor
+    """The stage before it on a 2 x 2 grid, for the probe."""
+
+
+class Extractor:
+    """A frozen backbone that sees images at `size`, always in float32."""
+
+    def __init__(self, name: str, size: int, runtime: Runtime) -> None:
+        self.name, self.size = name, size
+        self.runtime = Runtime(runtime.device)
+        self.network = None if name == PIXELS else load_backbone(name, features_only=True)
+        if self.network:
+            self.runtime.place(self.network)
+
+    def __call__(self, images: Tensor) -> Features:
+        """`images` are in 0..1."""
+        if self.network is None:
+            flat = _average(images, _PIXEL_GRID)
+            return Features(flat, flat)
+        images = functional.interpolate(
+            images.float(), self.size, mode="bilinear", antialias=images.shape[2] > self.size
+        )
+        *_, before, last = self.network(imagenet_normalise(images))
+        return Features(last.mean((2, 3)).cpu(), _average(before, 2))
+
+    def of_split(self, faces: Faces) -> tuple[Features, Tensor]:
+        """The features of real images, which are cached on disk, and whether each image could be read."""
+        file = _cache_folder() / f"{self._fingerprint(faces)}.safetensors" if self.network else None
+        if file:
+            with suppress(OSError, SafetensorError, KeyError):
+                stored = load(file.read_bytes())
+                return Features(stored["pooled"], stored["spatial"]), stored["readable"]
+            logger.info("Passing %d real images through %s; the result is kept in %s.", len(faces), self.name, file)
+        parts, flags = [], []
+        for pixels, readable in read_ahead(_batches(faces)):
+            parts.append(self(from_pixels(self.runtime.move(pixels))))
+            flags += readable
+        features, found = Features(*map(torch.cat, zip(*parts, strict=True))), torch.tensor(flags)
+        if file:
+            try:
+                atomic.write_bytes(file, save(features._asdict() | {"readable": found}))
+            except CalotypeError as error:
+                logger.warning("The real images' features are not cached. %s", error)
+        return features, found
+
+    def _fingerprint(self, faces: Faces) -> str:
+        assert self.network is not None
+        digest = hashlib.sha256(repr((_CACHE_VERSION, self.name, self.size, faces.size)).encode())
+        for weight in self.network.state_dict().values():
+            digest.update(weight.cpu().numpy().tobytes())
+        for path, _ in faces.items:
+            with suppress(OSError):
+                status = path.stat()
+                digest.update(repr((path.absolute(), status.st_size, status.st_mtime_ns)).encode())
+        return digest.hexdigest()[:32]
+
+
+class Probe(NamedTuple):
+    """Ridge regression from standardised features to -1 or 1, cut midway between the two classes' means."""
+
+    weights: Tensor
+    cut: Tensor
+
+    @classmethod
+    def fit(cls, features: Tensor, labels: Tensor) -> Self:
+        """`labels` are N x attributes, boolean."""
+        features, yes = features.double(), labels.double()
+        spread = features.std(0, correction=0).clamp(min=1e-6)
+        standard = (features - features.mean(0)) / spread
+        gram = standard.T @ standard + _RIDGE_PENALTY * torch.eye(len(spread), dtype=torch.float64)
+        weights = torch.linalg.solve(gram, standard.T @ (2 * yes - 1)) / spread[:, None]
+        outputs = features @ weights
+        means = [(outputs * side).sum(0) / side.sum(0) for side in (yes, 1 - yes)]
+        return cls(weights, (means[0] + means[1]) / 2)
+
+    def read(self, features: Tensor) -> Tensor:
+        return features.double() @ self.weights > self.cut
+
+
+def _average(maps: Tensor, side: int) -> Tensor:
+    # On the CPU, because MPS pools only by whole factors.
+    return functional.adaptive_avg_pool2d(maps.cpu().float(), side).flatten(1)
+
+
+def _batches(faces: Faces) -> Iterator[tuple[Tensor, list[bool]]]:
+    """An unreadable image is black here, so that rows keep their places."""
+    for first in range(0, len(faces), faces.examples_per_batch):
+        indices = range(len(faces))[first : first + faces.examples_per_batch]
+        pixels: Any = np.zeros((len(indices), faces.size, faces.size, 3), np.uint8)
+        readable = [True] * len(indices)
+        for row, index in enumerate(indices):
+            try:
+                pixels[row] = faces.example(index).image
+            except CalotypeError as error:
+                logger.warning("An image is left out of the real set. %s", error)
+                readable[row] = False
+        yield torch.from_numpy(pixels), readable
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "calotype" / "features"

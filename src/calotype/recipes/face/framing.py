@@ -1,0 +1,56 @@
+"""Cutting a face out of a photo as the training images were cut, and putting its edit back."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from calotype.errors import CalotypeError
+from calotype.media.faces import Box, crop, find_face, paste, resize
+
+CELEBA_FRAMING = (1.6, 0.1)
+"""A training image's side, and the height of its centre above the face's, both in sides of the detector's box."""
+
+_SURVEY_SIDE = 64
+_SURVEY_MARGIN = 16
+_FEWEST_FACES = 3
+
+
+def central_square(picture: np.ndarray) -> Box:
+    height, width = picture.shape[:2]
+    side = min(height, width)
+    return Box((width - side) // 2, (height - side) // 2, side)
+
+
+def measure_framing(images: Iterable[np.ndarray]) -> list[float]:
+    """How square training images frame their faces. Without enough faces among them, CelebA's is assumed."""
+    margins = [(_SURVEY_MARGIN, _SURVEY_MARGIN)] * 2 + [(0, 0)]
+    padded = (np.pad(resize(image, _SURVEY_SIDE, _SURVEY_SIDE), margins, mode="edge") for image in images)
+    faces = [face for face in map(find_face, padded) if face]
+    if len(faces) < _FEWEST_FACES:
+        return list(CELEBA_FRAMING)
+    middle = _SURVEY_MARGIN + _SURVEY_SIDE / 2
+    framings = [(_SURVEY_SIDE / face.side, (face.centre[1] - middle) / face.side) for face in faces]
+    return [round(float(value), 2) for value in np.median(framings, axis=0)]
+
+
+def locate(photo: np.ndarray, size: int, framing: Sequence[float], *, search: bool) -> Box:
+    """The square to edit. A photo that is no larger than a training image is taken to be framed like one."""
+    if not search or min(photo.shape[:2]) <= size:
+        return central_square(photo)
+    if (face := find_face(photo)) is None:
+        raise CalotypeError("No face was found. Crop the photo as the training images are cropped, and add --no-crop.")
+    growth, lift = framing
+    return face.grown(growth, lift=lift)
+
+
+def put_back(photo: np.ndarray, box: Box, edited: np.ndarray, *, keep_detail: bool) -> np.ndarray:
+    """Return `photo` with the `edited` square in its place.
+
+    With `keep_detail` only the change is enlarged, so the photo keeps what is too fine for the networks.
+    """
+    face = resize(edited, box.side, box.side)
+    if keep_detail:
+        before = resize(crop(photo, box, len(edited)), box.side, box.side)
+        face = (crop(photo, box, box.side) + face.astype(np.int16) - before).clip(0, 255).astype(np.uint8)
+    whole = box == (0, 0, len(photo)) and photo.shape == face.shape
+    return face if whole else paste(photo, face, box)

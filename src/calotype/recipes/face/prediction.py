@@ -1,0 +1,209 @@
+"""Drawing faces, reading their attributes and editing them."""
+
+import difflib
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from calotype.engine.model import Facts, Graph, Model
+from calotype.errors import CalotypeError, UsageError
+from calotype.media import faces
+from calotype.media.files import comparable
+from calotype.media.images import as_rgb
+from calotype.nn.pictures import from_pixels, to_pixels
+from calotype.recipes.face.compact import CompactDiscriminator, CompactGenerator
+from calotype.recipes.face.framing import locate, put_back
+from calotype.recipes.face.networks import Discriminator, Generator, Seed, Verdict
+from calotype.recipes.face.residual import ResidualAdjuster
+from calotype.recipes.face.settings import FaceSettings
+
+NO, YES = 0.02, 0.98
+SWEEP_STEPS = 8
+
+_PIXELS_PER_BATCH = {"cpu": 2**16}  # More would fall out of a processor's cache.
+_PIXELS_PER_GPU_BATCH = 2**21
+
+Wishes = Mapping[str, float] | None
+
+
+def soften(labels: Tensor) -> Tensor:
+    return (YES - NO) * labels + NO
+
+
+def signed_images(pixels: Tensor) -> Tensor:
+    """Turn uint8 N x H x W x 3 into N x 3 x H x W in -1..1."""
+    return from_pixels(pixels) * 2 - 1
+
+
+class FaceModel(Model[FaceSettings]):
+    """Attributes are given from 0 (no) to 1 (yes) everywhere; each network gets them on its own scale."""
+
+    def __init__(self, settings: FaceSettings, facts: Facts) -> None:
+        super().__init__(settings, facts)
+        self.attributes: list[str] = facts["attributes"]
+        network = settings.network
+        shape = (network, settings.size, len(self.attributes))
+        published = network.kind == "published"
+        self.generator = Generator(*shape) if published else CompactGenerator(*shape)
+        self.discriminator = Discriminator(*shape) if published else CompactDiscriminator(*shape)
+        self.adjuster: Seed | ResidualAdjuster | None = None
+        if network.adjuster == "published":
+            self.adjuster = Seed(len(self.attributes), network, settings.size)
+        elif network.adjuster == "residual":
+            self.adjuster = ResidualAdjuster(*shape)
+
+    def predict(self, photo: Any = None, attributes: Wishes = None, *, seed: int = 0, crop: bool = True) -> Any:
+        """Edit the `attributes` of a photo or, without one, draw the face of `seed`.
+
+        The face in a photo that is larger than the model's images is found and pasted back, unless `crop` is off.
+        """
+        if photo is None:
+            return next(self.draw(attributes, seed=seed))
+        pixels = as_rgb(photo)
+        box, face = self._cut(pixels, crop)
+        (edited,) = self._edit(face, self.wishes(attributes)[None])
+        result = put_back(pixels, box, edited, keep_detail=isinstance(self.adjuster, ResidualAdjuster))
+        return Image.fromarray(result) if isinstance(photo, Image.Image) else result
+
+    def draw(
+        self,
+        attributes: Wishes = None,
+        *,
+        seed: int = 0,
+        count: int = 1,
+        labels: np.ndarray | None = None,
+        sweep: str | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Yield `count` faces, or strips along the attribute `sweep`.
+
+        Attributes that are not named come from the rows of `labels` in turn, or else are drawn as often as
+        the training images have them.
+        """
+        if not 0 <= seed < 2**32:
+            raise UsageError(f"The seed should be from 0 to {2**32 - 1}, not {seed}.")
+        wishes = self._along(sweep, attributes) if sweep else self.wishes(attributes)[None]
+        # The legacy generator gives the noise that the original's web demo gives.
+        noises, chances = np.random.RandomState(seed), np.random.default_rng(seed)
+        room = _PIXELS_PER_BATCH.get(self.runtime.device.type, _PIXELS_PER_GPU_BATCH)
+        batch = max(room // (len(wishes) * self.settings.size**2), 1)
+        for first in range(0, count, batch):
+            numbers = np.arange(first, min(first + batch, count))
+            noise = noises.normal(size=(len(numbers), self.settings.network.noise))
+            if labels is None:
+                usual = chances.random((len(numbers), len(self.attributes))) < self.facts["attribute_shares"]
+            else:
+                usual = labels[numbers % len(labels)]
+            values = np.where(np.isnan(wishes), usual[:, None], wishes).reshape(-1, len(self.attributes))
+            with self.inference():
+                images = self.generate(self._tensor(noise.repeat(len(wishes), 0)), self._tensor(values))
+            yield from map(np.hstack, np.split(to_pixels((images + 1) / 2), len(numbers)))
+
+    def sweep(self, photo: Any, name: str, attributes: Wishes = None, *, crop: bool = True) -> np.ndarray:
+        """A strip of the photo's face with one attribute going from 0 to 1."""
+        _, face = self._cut(as_rgb(photo), crop)
+        return np.hstack(list(self._edit(face, self._along(name, attributes))))
+
+    def scores(self, photo: Any, *, crop: bool = True) -> dict[str, Any]:
+        """The discriminator's belief, from 0 to 1, that the photo is real and that it has each attribute."""
+        _, face = self._cut(as_rgb(photo), crop)
+        with self.inference():
+            verdict = self.discriminator(face)
+        beliefs = dict(zip(self.attributes, verdict.attributes[0].sigmoid().tolist(), strict=True))
+        return {"real": verdict.real.sigmoid().item(), "attributes": beliefs}
+
+    def wishes(self, attributes: Wishes) -> np.ndarray:
+        """A value for each of the model's attributes: NaN where none is asked for."""
+        values = np.full(len(self.attributes), math.nan)
+        for name, value in (attributes or {}).items():
+            if not 0 <= value <= 1:
+                raise UsageError(f"The attribute {name} should be from 0 to 1, not {value}.")
+            if not np.isnan(values[column := self._column(name)]):
+                raise UsageError(f"The attribute {name} is given twice. Give it once.")
+            values[column] = value
+        return values
+
+    def check_adjuster(self) -> None:
+        if self.adjuster is None:
+            raise CalotypeError(
+                "This model has no adjuster, so it cannot edit. Train one with --set network.adjuster=residual."
+            )
+
+    def generate(self, noise: Tensor, values: Tensor) -> Tensor:
+        images: Tensor = self.generator(noise, self._conditions(values))
+        return images
+
+    def adjust(self, images: Tensor, wishes: Tensor, verdict: Verdict) -> Tensor:
+        """Edit images in -1..1, given the discriminator's verdict on them. Its reading fills each NaN wish."""
+        self.check_adjuster()
+        reading = ((verdict.attributes.sigmoid() - NO) / (YES - NO)).clamp(0, 1)
+        values = torch.where(wishes.isnan(), reading, wishes)
+        if isinstance(self.adjuster, ResidualAdjuster):
+            return torch.clamp(self.adjuster(images, values - reading), -1, 1)
+        return self.redraw(verdict.features, values)
+
+    def redraw(self, features: list[Tensor], values: Tensor) -> Tensor:
+        """The published adjuster: its own seed, the discriminator's features and the generator's decoder."""
+        assert isinstance(self.adjuster, Seed) and isinstance(self.generator, Generator)
+        return self.generator.decode(self.adjuster((self._conditions(values) + 1) / 2), features)
+
+    def graph(self) -> Graph:
+        def inputs(count: int) -> dict[str, Tensor]:
+            random = torch.Generator().manual_seed(count)
+            return {
+                "noise": torch.randn(count, self.settings.network.noise, generator=random),
+                "attributes": torch.rand(count, len(self.attributes), generator=random),
+            }
+
+        free_axes = {"noise": {0: "batch"}, "attributes": {0: "batch"}}
+        return Graph(_Drawing(self), inputs(2), ("image",), free_axes, inputs(3))
+
+    def _conditions(self, values: Tensor) -> Tensor:
+        return soften(2 * values - 1 if self.settings.network.signed_labels else values)
+
+    def _column(self, name: str) -> int:
+        keys = [_plain(known) for known in self.attributes]
+        if _plain(name) in keys:
+            return keys.index(_plain(name))
+        nearest = difflib.get_close_matches(_plain(name), keys, n=1)
+        hint = f" Did you mean {self.attributes[keys.index(nearest[0])]}?" if nearest else ""
+        raise UsageError(f"There is no attribute {name!r}.{hint} This model has: {', '.join(self.attributes)}.")
+
+    def _along(self, name: str, attributes: Wishes) -> np.ndarray:
+        wishes = np.tile(self.wishes(attributes), (SWEEP_STEPS, 1))
+        if not np.isnan(wishes[0, self._column(name)]):
+            raise UsageError(f"The attribute {name} is both swept and set. Choose one of the two.")
+        wishes[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
+        return wishes
+
+    def _cut(self, photo: np.ndarray, search: bool) -> tuple[faces.Box, Tensor]:
+        box = locate(photo, self.settings.size, self.facts["framing"], search=search)
+        face = torch.from_numpy(faces.crop(photo, box, self.settings.size))[None]
+        return box, signed_images(self.runtime.move(face)).to(self.runtime.dtype)
+
+    def _edit(self, face: Tensor, wishes: np.ndarray) -> np.ndarray:
+        images = face.expand(len(wishes), -1, -1, -1)
+        with self.inference():
+            return to_pixels((self.adjust(images, self._tensor(wishes), self.discriminator(images)) + 1) / 2)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return self.runtime.move(torch.from_numpy(array).to(self.runtime.dtype))
+
+
+class _Drawing(nn.Module):
+    """Noise and attributes in 0..1 to images in 0..1."""
+
+    def __init__(self, model: FaceModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, noise: Tensor, attributes: Tensor) -> Tensor:
+        return (self.model.generate(noise, attributes) + 1) / 2
+
+
+def _plain(name: str) -> str:
+    return "_".join(comparable(name).split())

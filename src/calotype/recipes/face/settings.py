@@ -1,0 +1,154 @@
+"""The face recipe's settings. Their defaults are the `paper` preset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from calotype.engine.settings import Count, GroupSettings, Length, Overrides, Section, Settings, Share, Weight
+
+SHRINKAGE = 16
+"""An image's side over that of the smallest feature map."""
+PIXELS = "pixels"
+"""The name of the stand-in for a scoring backbone that needs no download."""
+
+CELEBA_ATTRIBUTES = (
+    "5_o_Clock_Shadow", "Arched_Eyebrows", "Attractive", "Bags_Under_Eyes", "Bald", "Bangs", "Big_Lips",
+    "Big_Nose", "Black_Hair", "Blond_Hair", "Blurry", "Brown_Hair", "Bushy_Eyebrows", "Chubby", "Double_Chin",
+    "Eyeglasses", "Goatee", "Gray_Hair", "Heavy_Makeup", "High_Cheekbones", "Male", "Mouth_Slightly_Open",
+    "Mustache", "Narrow_Eyes", "No_Beard", "Oval_Face", "Pale_Skin", "Pointy_Nose", "Receding_Hairline",
+    "Rosy_Cheeks", "Sideburns", "Smiling", "Straight_Hair", "Wavy_Hair", "Wearing_Earrings", "Wearing_Hat",
+    "Wearing_Lipstick", "Wearing_Necklace", "Wearing_Necktie", "Young",
+)  # fmt: skip
+PAPER_ATTRIBUTES = tuple(CELEBA_ATTRIBUTES[column] for column in (8, 15, 20, 22, 26, 36, 39))
+
+Width = Annotated[int, Field(ge=1, le=2048)]
+Side = Annotated[int, Field(ge=32, le=1024)]
+
+
+class NetworkSettings(Section):
+    kind: Literal["published", "compact"] = "published"
+    """LittleGAN's generator and discriminator, or a pair that learns more from little computation."""
+    adjuster: Literal["published", "residual", "none"] = "published"
+    """The editor: LittleGAN's, which draws a new face, or one that changes the photo and keeps the person."""
+    filters: tuple[Width, Width, Width, Width, Width] = (384, 256, 128, 64, 32)
+    """Channels from the smallest feature map to the largest. Compact networks use the first four."""
+    kernel: Annotated[int, Field(ge=3, le=15)] = 5
+    """The side of the published networks' kernels, an odd number."""
+    noise: Width = 93
+    """The length of the generator's noise vector."""
+    slope: Share = 0.3
+    """The leaky ReLUs' slope below zero."""
+    signed_labels: bool = True
+    """Whether the networks are told "no" as -1, as CelebA's table has it, and not as 0."""
+    residual_width: Annotated[int, Field(ge=1, le=256)] = 32
+    """Channels of the residual adjuster's largest feature map."""
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.kernel % 2 == 0:
+            raise ValueError("`kernel` should be odd")
+        if self.kind == "compact" and self.adjuster == "published":
+            raise ValueError("the published adjuster needs the published networks; set `adjuster` to residual")
+        return self
+
+
+class LossSettings(Section):
+    reading: Weight = 2.0
+    """The weight of the discriminator's reading of real images' attributes."""
+    attributes: Weight = 1.0
+    """The weight of the attributes that the discriminator reads in drawn and edited images."""
+    l1: Weight = 0.02
+    """The weight of the distance to a real image that has the attributes asked for."""
+    gradient_penalty: Weight = 0.0
+    """The weight of WGAN-GP's penalty on the discriminator; the original's configuration has 5."""
+    imitation: Weight = 20.0
+    """The weight of the residual adjuster's distance to the generator's own change of an attribute."""
+
+
+class TurnSettings(Section):
+    partition_interval: Annotated[int, Field(ge=0)] = 4
+    """Whole steps between those that update one third of each published network; 0 turns that off."""
+    adjuster_delay: Annotated[int, Field(ge=0)] = 10
+    """Steps before the adjuster starts to learn."""
+    adjuster_every: Count = 1
+    """The adjuster learns in one step of this many."""
+
+
+class DataSettings(Section, coerce_numbers_to_str=True):
+    attributes: tuple[str, ...] = ()
+    """The table's columns to learn. If empty: the paper's seven of CelebA's table, and all of any other."""
+    images: str = ""
+    """The images' folder inside the data folder, needed only where several hold the same names."""
+    augmentation: Literal["published", "mirror", "none"] = "published"
+    """What varies in real images: mirroring, colour and noise, or mirroring alone, or nothing."""
+
+
+class EvaluationSettings(Section):
+    backbone: str = "timm/inception_v3.tv_in1k"
+    """The network behind FID and KID: a hub name, a file, or `pixels`."""
+    backbone_size: Side = 299
+    """The side to which images are resized for it."""
+    probe: str = "timm/resnet18.a1_in1k"
+    """The network behind the attribute probe: a hub name, a file, or `pixels`."""
+    probe_size: Side = 128
+    """The side to which images are resized for it."""
+    probe_images: Annotated[int, Field(ge=2)] = 3000
+    """The probe learns from at most this many training images."""
+
+
+class FaceSettings(Settings):
+    steps: Count | None = None
+    epochs: Count | None = 50
+    batch_size: Count = 32
+    size: Annotated[int, Field(ge=SHRINKAGE, le=1024, multiple_of=SHRINKAGE)] = 128
+    validate_every: Length | None = "1 epochs"
+    preview_every: Length | None = 2000
+
+    network: NetworkSettings = NetworkSettings()
+    generator: GroupSettings = GroupSettings(lr=5e-5, betas=(0.5, 0.9))
+    discriminator: GroupSettings = GroupSettings(lr=5e-5, betas=(0.5, 0.9), clip_value=0.5)
+    adjuster: GroupSettings = GroupSettings(lr=5e-5)
+    turns: TurnSettings = TurnSettings()
+    loss: LossSettings = LossSettings()
+    data: DataSettings = DataSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+
+_SMALL: Overrides = {
+    "steps": 16000,
+    "batch_size": 16,
+    "size": 64,
+    "validate_every": 4000,
+    "preview_every": 1000,
+    "network": {
+        "kind": "compact",
+        "adjuster": "residual",
+        "filters": (128, 64, 32, 16, 16),
+        "noise": 64,
+        "slope": 0.2,
+        "residual_width": 16,
+    },
+    "generator": {"lr": 1e-3, "betas": (0.0, 0.99), "ema": 0.998},
+    "discriminator": {"lr": 2e-3, "betas": (0.0, 0.99), "clip_value": None},
+    "adjuster": {"lr": 2e-3, "betas": (0.9, 0.99), "ema": 0.98},
+    "turns": {"partition_interval": 0, "adjuster_delay": 9000, "adjuster_every": 4},
+    "loss": {"reading": 1.0, "attributes": 0.5, "l1": 0.0},
+    "data.augmentation": "mirror",
+    "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
+}
+_OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe": PIXELS}
+
+PRESETS: dict[str, Overrides] = {
+    "paper": {},
+    "small": _SMALL,
+    "demo": _SMALL | _OFFLINE | {"size": 32},
+    "tiny": _OFFLINE
+    | {
+        "steps": 6,
+        "batch_size": 4,
+        "size": 16,
+        "network": {"filters": (8, 6, 4, 4, 4), "kernel": 3, "noise": 5},
+        "turns": {"partition_interval": 1, "adjuster_delay": 1},
+        "loss.gradient_penalty": 5.0,
+    },
+}

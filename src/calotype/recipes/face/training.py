@@ -1,0 +1,170 @@
+"""LittleGAN's training step, and the recipe's entry point."""
+
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calotype.engine.context import Context
+from calotype.engine.model import Facts
+from calotype.engine.recipe import Converted, Demo, Group, Losses, Parts, Recipe
+from calotype.engine.samples import Data, Samples, hold_out
+from calotype.engine.settings import GroupSettings, Overrides
+from calotype.errors import CalotypeError
+from calotype.recipes.face.augmentation import jitter, mirror
+from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
+from calotype.recipes.face.demo import make_demo
+from calotype.recipes.face.networks import Discriminator, Generator, Verdict
+from calotype.recipes.face.optimizer import SharedCountAdam
+from calotype.recipes.face.original import read_original
+from calotype.recipes.face.prediction import NO, YES, FaceModel, signed_images, soften
+from calotype.recipes.face.previews import previews
+from calotype.recipes.face.scoring import FaceScorer
+from calotype.recipes.face.settings import PRESETS, FaceSettings
+
+logger = logging.getLogger(__name__)
+
+Terms = dict[str, Tensor]
+
+
+class Face(Recipe[FaceSettings, FaceModel]):
+    settings_type = FaceSettings
+    model_type = FaceModel
+    scorer_type = FaceScorer
+    presets = PRESETS
+    inherited = ("network", "size")
+
+    def groups(self) -> dict[str, Group]:
+        model, settings = self.model, self.settings
+        groups = {
+            "discriminator": self._group(model.discriminator, settings.discriminator),
+            "generator": self._group(model.generator, settings.generator),
+        }
+        if model.adjuster is not None:
+            groups["adjuster"] = self._group(model.adjuster, settings.adjuster)
+        return groups
+
+    def step(self, batch: Pair, context: Context) -> Losses:
+        model, weights, turns = self.model, self.settings.loss, self.settings.turns
+        real, other = (signed_images(pixels).to(batch.labels) for pixels in (batch.image, batch.other_image))
+        noise = context.randn(self.settings.network.noise)
+        drawn = model.generate(noise, batch.other_labels)
+        augmented = self.augment(real, context)
+        on_real, on_drawn = model.discriminator(augmented), model.discriminator(drawn)
+        losses = {
+            "discriminator": {
+                "reading": weights.reading * cross_entropy(on_real.attributes, soften(batch.labels)),
+                "real": cross_entropy(on_real.real, YES),
+                "drawn": cross_entropy(on_drawn.real, NO),
+            },
+            "generator": self.image_terms(drawn, on_drawn, other, batch.other_labels),
+        }
+        if weights.gradient_penalty and context.training:
+            penalty = self.gradient_penalty(augmented, drawn.detach(), context)
+            losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * penalty
+        if context.step > turns.adjuster_delay and context.step % turns.adjuster_every == 0:
+            if self.settings.network.adjuster == "published":
+                losses["adjuster"] = self.published_adjuster_terms(real, other, on_drawn, batch)
+            elif self.settings.network.adjuster == "residual":
+                losses["adjuster"] = self.residual_adjuster_terms(drawn, noise, batch.other_labels, context)
+        return losses
+
+    def augment(self, images: Tensor, context: Context) -> Tensor:
+        kind = self.settings.data.augmentation
+        images = images if kind == "none" else mirror(images, context)
+        return jitter(images, context) if kind == "published" else images
+
+    def image_terms(self, images: Tensor, verdict: Verdict, examples: Tensor, labels: Tensor) -> Terms:
+        """Images should look real, show `labels`, and be near real `examples` that have those labels."""
+        weights = self.settings.loss
+        terms = {
+            "adversarial": cross_entropy(verdict.real, YES),
+            "attributes": weights.attributes * cross_entropy(verdict.attributes, soften(labels)),
+        }
+        return terms | ({"l1": weights.l1 * functional.l1_loss(images, examples)} if weights.l1 else {})
+
+    def published_adjuster_terms(self, real: Tensor, other: Tensor, on_drawn: Verdict, batch: Pair) -> Terms:
+        """Real images take the drawn ones' labels, and drawn images the real ones'."""
+        with torch.no_grad():
+            pairs = zip(self.model.discriminator(real).features, on_drawn.features, strict=True)
+            features = [torch.cat(pair) for pair in pairs]
+        labels = torch.cat([batch.other_labels, batch.labels])
+        adjusted = self.model.redraw(features, labels)
+        return self.image_terms(adjusted, self.model.discriminator(adjusted), torch.cat([other, real]), labels)
+
+    def residual_adjuster_terms(self, drawn: Tensor, noise: Tensor, labels: Tensor, context: Context) -> Terms:
+        """The generator shows the same person with one attribute turned, which no real pair of photos does."""
+        assert self.model.adjuster is not None
+        chances = context.rand(labels.shape[1])
+        change = (chances == chances.amax(1, keepdim=True)) * (1 - 2 * labels)
+        with torch.no_grad():
+            turned = self.model.generate(noise, labels + change)
+        edited = self.model.adjuster(drawn.detach(), change)
+        return {"imitation": self.settings.loss.imitation * functional.mse_loss(edited, turned)}
+
+    def gradient_penalty(self, real: Tensor, drawn: Tensor, context: Context) -> Tensor:
+        between = torch.lerp(real, drawn, context.rand(1, 1, 1)).requires_grad_()
+        logits = self.model.discriminator(between).real
+        (slopes,) = torch.autograd.grad(logits.sum(), between, create_graph=True)
+        return torch.square(slopes.flatten(1).norm(dim=1) - 1).mean()
+
+    def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
+        return previews(self.model, signed_images(batch.image).to(batch.labels), batch.labels)
+
+    def _group(self, network: nn.Module, settings: GroupSettings) -> Group:
+        published = self.settings.network.kind == "published" and settings.optimizer == "adam"
+        return Group(network, settings, self._partition(network), SharedCountAdam if published else None)
+
+    def _partition(self, network: nn.Module) -> Callable[[int], Parts | None] | None:
+        period = self.settings.turns.partition_interval + 1
+        if period == 1 or not isinstance(network, Generator | Discriminator):
+            return None
+        thirds = network.partition()
+        return lambda step: None if step % period else thirds[step // period % 3]
+
+    @classmethod
+    def training_data(cls, root: Path, settings: FaceSettings) -> Data:
+        collection = Collection(root, settings, settings.data.attributes)
+        train, validation = collection.split(TRAIN), collection.split(VALIDATION)
+        if not validation:
+            train, validation = hold_out(train, settings.validation_share)
+        faces = Faces(train, settings)
+        logger.info(
+            "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
+        )
+        facts = faces.facts(collection.attributes) if train else {}
+        return Data(faces, Faces(validation, settings), facts, collection.skipped)
+
+    @classmethod
+    def test_data(cls, root: Path, model: FaceModel) -> Samples:
+        collection = Collection(root, model.settings, model.attributes)
+        faces = Faces(collection.split(TEST), model.settings, training=collection.split(TRAIN))
+        for path, reason in collection.skipped:
+            logger.warning("Skipping %s: %s", path, reason)
+        return faces
+
+    @classmethod
+    def inherit_facts(cls, stored: Facts, found: Facts) -> Facts:
+        if stored["attributes"] != found["attributes"]:
+            raise CalotypeError(
+                f"The model given to --init has the attributes {', '.join(stored['attributes'])}, but the data gives "
+                f"{', '.join(found['attributes'])}. Choose the same, in order, with --set data.attributes=[Name,...]."
+            )
+        return found
+
+    @classmethod
+    def demo(cls, folder: Path) -> Demo:
+        return make_demo(folder)
+
+    @classmethod
+    def convert(cls, original: Path, overrides: Overrides) -> Converted:
+        return read_original(original, overrides)
+
+
+def cross_entropy(logits: Tensor, target: Tensor | float) -> Tensor:
+    """Taken on logits, so that a confident mistake keeps its gradient."""
+    return (functional.softplus(logits) - target * logits).mean()
