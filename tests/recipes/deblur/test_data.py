@@ -98,9 +98,7 @@ def test_gopro_holds_out_a_whole_scene():
     root = DATA / "deblur/GOPRO_Large"
     found = data.training_data(root, settings())
     assert (len(found.train), len(found.validation), len(data.test_data(root, settings()))) == (24, 6, 12)
-    assert not {item.scene for item in found.train.sources} & {
-        item.scene for item in found.validation.sources
-    }
+    assert not {item.scene for item in found.train.sources} & {item.scene for item in found.validation.sources}
 
 
 def test_lone_photos_of_any_size_are_shaken(tmp_path, write):
@@ -128,9 +126,7 @@ def test_augmentation_changes_both_images_alike_in_all_48_ways():
 
 def test_noise_goes_on_the_blurred_image_alone():
     grey = np.full((2, 16, 16, 3), 100, np.float32)
-    pairs = np.stack(
-        [augmentation.augment(grey, DataSettings(), np.random.default_rng(n)) for n in range(500)]
-    )
+    pairs = np.stack([augmentation.augment(grey, DataSettings(), np.random.default_rng(n)) for n in range(500)])
     assert (pairs[:, 1] == 100).all()
     assert pairs[:, 0].std() == pytest.approx(2, abs=0.15)
 
@@ -157,5 +153,5 @@ def test_the_demo_tests_on_photos_that_it_never_trains_on(tmp_path):
     found = data.training_data(demo.data, preset)
     seen = {source.sharp.name for source in found.train.sources + found.validation.sources}
     unseen = {source.sharp.name for source in data.test_data(demo.data, preset).sources}
-    assert unseen == {"chelsea.png", "coffee.png"} and len(seen) == 7 and not seen & unseen
+    assert unseen == {"chelsea.png", "coffee.png"} and len(seen) == 9 and not seen & unseen
     assert "known blur" in demo.about

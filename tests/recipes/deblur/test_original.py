@@ -70,9 +70,7 @@ def test_nafnet_equals_spandrel_inside_the_pooling_window(tmp_path):
     from spandrel.architectures.NAFNet import NAFNet
 
     torch.manual_seed(0)
-    published = NAFNet(width=6, enc_blk_nums=[1, 3], middle_blk_num=2, dec_blk_nums=[2, 1]).requires_grad_(
-        False
-    )
+    published = NAFNet(width=6, enc_blk_nums=[1, 3], middle_blk_num=2, dec_blk_nums=[2, 1]).requires_grad_(False)
     for parameter in published.parameters():
         parameter += 0.1 * torch.randn_like(parameter)
     torch.save({"params": published.state_dict()}, tmp_path / "NAFNet.pth")

@@ -39,8 +39,7 @@ def original_weights(size):
         return read_torch_file(FOLDER / "tiny/models/model-2.pt")
     weights = seeded_weights(FOLDER / "weights.json")
     return {
-        part: {name[2:]: torch.from_numpy(array) for name, array in weights.items() if name[0] == part}
-        for part in "GD"
+        part: {name[2:]: torch.from_numpy(array) for name, array in weights.items() if name[0] == part} for part in "GD"
     }
 
 
@@ -164,9 +163,7 @@ def test_training_step(cases, case, size, loss, area):
 
     updater = Updater(recipe, Runtime())
     found = {"l1": errors(l1), "l2": errors(mse)}
-    report = updater.update(
-        [Pair(torch.from_numpy(blurred).float(), torch.from_numpy(sharp).float())], step=1
-    )
+    report = updater.update([Pair(torch.from_numpy(blurred).float(), torch.from_numpy(sharp).float())], step=1)
     found |= {
         "l1_after": errors(l1),
         "total": report.losses["generator"],

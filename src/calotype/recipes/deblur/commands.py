@@ -49,6 +49,4 @@ class DeblurCommands(Commands):
     def prepare(self, arguments: Namespace) -> None:
         from calotype.recipes.deblur.preparation import prepare_pairs
 
-        prepare_pairs(
-            arguments.sources, arguments.out, frames=arguments.frames, overwrite=arguments.overwrite
-        )
+        prepare_pairs(arguments.sources, arguments.out, frames=arguments.frames, overwrite=arguments.overwrite)

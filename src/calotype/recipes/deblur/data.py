@@ -22,6 +22,10 @@ logger = logging.getLogger(__name__)
 _FEWEST_SCENES = 5  # With fewer, holding one out would cost too much of the data.
 _SCORED_SIDE = 1024  # Of a lone photo, whose blur is simulated anyway.
 _PREVIEWS, _PREVIEW_SIDE = 6, 160
+_SIMULATED = (
+    "Taking every image as sharp, and simulating camera shake. "
+    "If some are blurred, name their folders with data.blurred_folder and data.sharp_folder."
+)
 
 
 class Pair(NamedTuple):
@@ -58,11 +62,9 @@ class Pairs(Samples):
         return Pair(add_noise(blurred, self.data.noise, random).round(), sharp)
 
     def previews(self) -> list[Pair]:
+        random = np.random.default_rng(0)
         sources = [self.sources[n * len(self) // _PREVIEWS] for n in range(_PREVIEWS)]
-        return [
-            Pair(*self._patch(source, _PREVIEW_SIDE, np.random.default_rng(n)))
-            for n, source in enumerate(sources)
-        ]
+        return [Pair(*self._patch(source, _PREVIEW_SIDE, random)) for source in sources]
 
     def _patch(self, source: Source, side: int, random: Generator) -> np.ndarray:
         if source.blurred:
@@ -73,9 +75,7 @@ class Pairs(Samples):
     def _read(self, source: Source) -> list[np.ndarray]:
         images = [self._decode(path) for path in (source.blurred, source.sharp) if path]
         if images[0].shape != images[-1].shape:
-            raise CalotypeError(
-                f"{source.blurred} and {source.sharp} differ in size. Mend or remove the pair."
-            )
+            raise CalotypeError(f"{source.blurred} and {source.sharp} differ in size. Mend or remove the pair.")
         return images
 
     def _decode(self, path: Path) -> np.ndarray:
@@ -94,7 +94,10 @@ def training_data(root: Path, settings: DeblurSettings) -> Data:
     kept, held = train.sources, validation.sources
     if not held:
         kept, held = _hold_out_scenes(kept, settings.validation_share)
-    _say_what_is_blurred(kept)
+    if kept[0].blurred:
+        logger.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].blurred, kept[0].sharp)))
+    else:
+        logger.info(_SIMULATED)
     return Data(Pairs(kept, settings), Pairs(held, settings) if held else None, skipped=skipped)
 
 
@@ -109,7 +112,8 @@ def test_data(root: Path, settings: DeblurSettings) -> Samples:
     _require(split, f"{root} has nothing to score in a test folder")
     for path, reason in split.skipped:
         logger.warning("Leaving out %s: %s", path, reason)
-    _say_what_is_blurred(split.sources)
+    if not split.sources[0].blurred:
+        logger.info(_SIMULATED)
     return Pairs(split.sources, settings)
 
 
@@ -127,16 +131,6 @@ def _require(split: Split, complaint: str) -> None:
         )
 
 
-def _say_what_is_blurred(sources: list[Source]) -> None:
-    if sources[0].blurred:
-        logger.info("Pairs are like %s and %s.", sources[0].blurred, sources[0].sharp)
-    else:
-        logger.info(
-            "Taking every image as sharp, and simulating camera shake. If some are blurred, name their "
-            "folders with data.blurred_folder and data.sharp_folder."
-        )
-
-
 def _hold_out_scenes(sources: list[Source], share: float) -> tuple[list[Source], list[Source]]:
     """Neighbouring frames are nearly copies, so hold out whole scenes, or else the last frames."""
     scenes = list(dict.fromkeys(source.scene for source in sources))
@@ -144,9 +138,7 @@ def _hold_out_scenes(sources: list[Source], share: float) -> tuple[list[Source],
         kept = len(hold_out(sources, share)[0])
         return sources[:kept], sources[kept:]
     held = set(hold_out(scenes, share)[1])
-    return [item for item in sources if item.scene not in held], [
-        item for item in sources if item.scene in held
-    ]
+    return [item for item in sources if item.scene not in held], [item for item in sources if item.scene in held]
 
 
 def _crop(images: list[np.ndarray], side: int, random: Generator) -> np.ndarray:
@@ -154,8 +146,4 @@ def _crop(images: list[np.ndarray], side: int, random: Generator) -> np.ndarray:
     top, left = (random.integers(max(length - side, 0) + 1) for length in images[0].shape[:2])
     patches = np.stack([image[top : top + side, left : left + side] for image in images], dtype=np.float32)
     rows, columns = (side - length for length in patches.shape[1:3])
-    return (
-        np.pad(patches, ((0, 0), (0, rows), (0, columns), (0, 0)), "symmetric")
-        if rows or columns
-        else patches
-    )
+    return np.pad(patches, ((0, 0), (0, rows), (0, columns), (0, 0)), "symmetric") if rows or columns else patches

@@ -12,7 +12,16 @@ from calotype.recipes.deblur.augmentation import convolve, path_kernel
 
 # Read by file name, because scikit-image's loaders download what its wheel lacks.
 _PHOTOS = {
-    "train": ("motorcycle_left.png", "rocket.jpg", "camera.png", "ihc.png", "coins.png", "gravel.png"),
+    "train": (
+        "motorcycle_left.png",
+        "rocket.jpg",
+        "ihc.png",
+        "camera.png",
+        "coins.png",
+        "gravel.png",
+        "brick.png",
+        "text.png",
+    ),
     "val": ("astronaut.png",),
     "test": ("chelsea.png", "coffee.png"),
 }

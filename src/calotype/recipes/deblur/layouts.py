@@ -75,9 +75,7 @@ class Layout:
         return result
 
     def _photos(self, paths: list[Path], sides: dict[Path, dict[str, Path]]) -> Split:
-        variants = [
-            side for named in sides.values() for role, side in named.items() if role not in self._sharp
-        ]
+        variants = [side for named in sides.values() for role, side in named.items() if role not in self._sharp]
         if variants:
             raise CalotypeError(
                 f"{variants[0]} is not a folder that is used unasked. Name it with "
@@ -97,9 +95,7 @@ class Layout:
         pairs, skipped = survey_pairs(blurred, sharp)
         # The split's name may also come below the side's, as in blur/train.
         result.sources += [
-            Source(target, source, target.parent)
-            for source, target in pairs
-            if self._split_of(target.parent) == split
+            Source(target, source, target.parent) for source, target in pairs if self._split_of(target.parent) == split
         ]
         result.skipped += [item for item in skipped if self._split_of(item.path.parent) == split]
 

@@ -21,9 +21,7 @@ class NAFNet(Generator):
             dec_blk_nums=list(settings.decoder_blocks),
         )
         self.net.ending = ImageConv2d(settings.features, 3, 3)
-        self.reach = window = (
-            patch * 3 // 2
-        )  # The authors' ratio. Far pixels matter little, but never not at all.
+        self.reach = window = patch * 3 // 2  # The authors' ratio. Far pixels matter little, but never not at all.
         self.floats_per_pixel = 12 * settings.features
         for block in [module for module in self.net.modules() if hasattr(module, "sca")]:
             channels = block.conv1.in_channels

@@ -85,15 +85,11 @@ class UNet(Generator):
         widths = [settings.features * (scale + 2) // 2 for scale in range(settings.scales)]
 
         def blocks(width: int) -> nn.Module:
-            return nn.Sequential(
-                *(Block(width, settings.kernel_size, bias=False) for _ in range(settings.blocks))
-            )
+            return nn.Sequential(*(Block(width, settings.kernel_size, bias=False) for _ in range(settings.blocks)))
 
         self.head = nn.Conv2d(3, widths[0], 6, stride=2, bias=False)
         self.encoders = nn.ModuleList(blocks(width) for width in widths)
-        self.downs = nn.ModuleList(
-            nn.Conv2d(fine, coarse, 2, 2, bias=False) for fine, coarse in pairwise(widths)
-        )
+        self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2, bias=False) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(
             nn.ConvTranspose2d(coarse, fine, 2, 2, bias=False) for fine, coarse in pairwise(widths)
         )

@@ -52,9 +52,7 @@ def read_original(source: Path, overrides: Overrides) -> Converted:
     try:
         resolve(DeblurSettings, *layers)
     except CalotypeError as error:
-        raise CalotypeError(
-            f"{path} is not a whole {origin} network of a size that can be built. {error}"
-        ) from None
+        raise CalotypeError(f"{path} is not a whole {origin} network of a size that can be built. {error}") from None
     settings = resolve(DeblurSettings, *layers, overrides)
     with torch.device("meta"):  # A few tensors could describe a network too large to allocate.
         check_weights(DeblurModel(settings, {}).generator.state_dict(), weights, path)
@@ -78,13 +76,9 @@ def _latest_epoch(folder: Path) -> Path:
     matches = {path: _EPOCH_FILE.fullmatch(path.name) for path in find_files(folder, {".pt"})}
     epochs = {path: int(match[1]) for path, match in matches.items() if match}
     if not epochs:
-        raise CalotypeError(
-            f"There is no models/model-N.pt in {folder}. Give a run folder, or one weights file."
-        )
+        raise CalotypeError(f"There is no models/model-N.pt in {folder}. Give a run folder, or one weights file.")
     if len(runs := sorted({path.parent for path in epochs})) > 1:
-        raise CalotypeError(
-            f"{folder} holds several runs, such as {runs[0]} and {runs[1]}. Give one of them."
-        )
+        raise CalotypeError(f"{folder} holds several runs, such as {runs[0]} and {runs[1]}. Give one of them.")
     latest = max(epochs, key=epochs.__getitem__)
     logger.info("Reading the latest epoch, %s.", latest)
     return latest

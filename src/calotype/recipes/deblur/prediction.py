@@ -43,9 +43,7 @@ class DeblurModel(Model[DeblurSettings]):
                 return (samples / np.float32(65535)).astype(image.dtype, copy=False)
         return samples
 
-    def predict_picture(
-        self, picture: Picture, *, tile: int | None = None, ensemble: bool = False
-    ) -> Picture:
+    def predict_picture(self, picture: Picture, *, tile: int | None = None, ensemble: bool = False) -> Picture:
         """Deblur a picture, keeping its bit depth, alpha and colour profile. A grey one stays grey."""
         pixels = self.predict_frames(picture.pixels[None], tile=tile, ensemble=ensemble)[0]
         red, green, blue = np.moveaxis(picture.pixels, 2, 0)
@@ -53,11 +51,9 @@ class DeblurModel(Model[DeblurSettings]):
             pixels[:] = (pixels.sum(2, np.uint32, keepdims=True) + 1) // 3
         return Picture(pixels, picture.alpha, picture.profile)
 
-    def predict_frames(
-        self, frames: np.ndarray, *, tile: int | None = None, ensemble: bool = False
-    ) -> np.ndarray:
+    def predict_frames(self, frames: np.ndarray, *, tile: int | None = None, ensemble: bool = False) -> np.ndarray:
         """Deblur N x H x W x 3 pixels, of uint8 or uint16."""
-        images = torch.from_numpy(np.require(frames, requirements="CW")).permute(0, 3, 1, 2)
+        images = torch.from_numpy(np.require(frames, requirements=["C", "W"])).permute(0, 3, 1, 2)
         return self.restore(images, tile=tile, ensemble=ensemble).permute(0, 2, 3, 1).numpy()
 
     def restore(self, images: Tensor, *, tile: int | None = None, ensemble: bool = False) -> Tensor:

@@ -34,9 +34,7 @@ def prepare_pairs(sources: list[Path], out: Path, *, frames: int, overwrite: boo
             f"There is no video in {', '.join(map(str, sources))}. "
             "Photos need no preparing: give their folder to `calotype train deblur --data`."
         )
-    videos = {
-        f"{number:03}-{path.stem}"[:64].rstrip(". "): path for number, path in enumerate(found.values(), 1)
-    }
+    videos = {f"{number:03}-{path.stem}"[:64].rstrip(". "): path for number, path in enumerate(found.values(), 1)}
     with preparing(out, "deblur", sources=sources, overwrite=overwrite) as (folder, manifest):
         counts = {clip: _write_clip(path, folder / "train" / clip, frames) for clip, path in videos.items()}
         tested = _set_test_aside(folder, counts)
@@ -81,8 +79,7 @@ def _set_test_aside(folder: Path, counts: dict[str, int]) -> int:
         held = {clip: range(1, counts[clip] + 1) for clip in hold_out(list(counts), _TEST_SHARE)[1]}
     else:
         held = {
-            clip: range(len(hold_out(range(count), _TEST_SHARE)[0]) + 1, count + 1)
-            for clip, count in counts.items()
+            clip: range(len(hold_out(range(count), _TEST_SHARE)[0]) + 1, count + 1) for clip, count in counts.items()
         }
     for clip, numbers in held.items():
         for side, number in product(_SIDES, numbers):

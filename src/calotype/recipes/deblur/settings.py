@@ -88,9 +88,7 @@ class EvaluationSettings(Section):
     """The strength of the unsharp-mask baseline."""
 
 
-_ADAM = GroupSettings(
-    schedule=Schedule(kind="milestones", milestones=("500 epochs", "750 epochs", "900 epochs"))
-)
+_ADAM = GroupSettings(schedule=Schedule(kind="milestones", milestones=("500 epochs", "750 epochs", "900 epochs")))
 
 
 class DeblurSettings(Settings):
@@ -113,7 +111,7 @@ class DeblurSettings(Settings):
 
 
 _UNET: Overrides = {
-    "network": {"kind": "unet", "features": 32, "scales": 3, "blocks": 1, "kernel_size": 3},
+    "network": {"kind": "unet", "features": 24, "scales": 4, "blocks": 1, "kernel_size": 3},
     "generator": {
         "lr": 2e-3,
         "betas": [0.9, 0.99],
@@ -144,13 +142,14 @@ PRESETS: dict[str, Overrides] = {
     },
     "small": {
         **_UNET,
-        "data": {"noise": 0.5, "synthetic_share": 0.5},
-        "steps": 4000,
-        "size": 64,
+        "data": {"noise": 0.5, "shake": 41, "synthetic_share": 0.3},
+        "steps": 3500,
+        "size": 96,
         "validate_every": 500,
     },
     "demo": {
         **_UNET,
+        "network.features": 32,
         "network.scales": 2,
         "data": {"flips": False, "noise": 0.0},  # A flip would change the direction of the one known blur.
         "evaluation": {"unsharp_sigma": 5.0, "unsharp_amount": 0.25},

@@ -25,9 +25,7 @@ T = TypeVar("T")
 _BATCH_PIXELS = 2**18  # Frames smaller than this share a batch.
 
 
-def deblur_files(
-    model: DeblurModel, inputs: Sequence[Path], out: Path, *, overwrite: bool, **options: Any
-) -> None:
+def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overwrite: bool, **options: Any) -> None:
     """Deblur images, videos and folders of them into `out`. Bad files are reported at the end."""
     plan = plan_outputs(
         inputs,
@@ -57,18 +55,14 @@ def deblur_files(
     ):
         for picture, (source, target) in zip(pictures, bar.track(plan, description="Files"), strict=True):
             if picture:
-                writer.submit(
-                    attempt, source, write_picture, target, model.predict_picture(picture, **options)
-                )
+                writer.submit(attempt, source, write_picture, target, model.predict_picture(picture, **options))
             elif _is_video(source):
                 attempt(source, _deblur_video, model, source, target, bar, options)
     process_each(plan, report)
     logger.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 
-def _deblur_video(
-    model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]
-) -> None:
+def _deblur_video(model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]) -> None:
     with VideoReader(source) as reader, VideoWriter(target, like=reader) as video, WriteBehind() as writer:
         task = bar.add_task("Frames", total=None)
         for batch in read_ahead(_batched(reader, max(_BATCH_PIXELS // (reader.width * reader.height), 1))):
