@@ -36,9 +36,7 @@ def read_hdf5_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
             raise CalotypeError(f"{path} has no {name!r}, only {list(content)[:8]}. It needs {list(names)}.")
         array = content[name] if isinstance(link, h5py.HardLink) else None
         if not isinstance(array, h5py.Dataset) or array.external or array.is_virtual:
-            raise CalotypeError(
-                f"{path}: {name!r} is a link or a group. Store the values in the file itself."
-            )
+            raise CalotypeError(f"{path}: {name!r} is a link or a group. Store the values in the file itself.")
         _check_array(array, f"{path}: {name!r}")
         return np.asarray(array[()])
 
@@ -47,9 +45,7 @@ def read_hdf5_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
             with h5py.File(path, "r", locking=False) as content:
                 return [read(content, name) for name in names]
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
-            raise CalotypeError(
-                f"{path} is damaged, cut off or not HDF5. Download or copy it again."
-            ) from error
+            raise CalotypeError(f"{path} is damaged, cut off or not HDF5. Download or copy it again.") from error
 
 
 def _check_array(array: Any, source: str) -> None:

@@ -9,7 +9,7 @@ from calotype.media.limits import MEGABYTE
 
 
 class DecodedCache:
-    """Keeps arrays until its budget is full. Nothing is evicted: under shuffling, no policy would do better."""
+    """Keeps arrays until its budget is full. It never evicts, which gains nothing on shuffled data."""
 
     def __init__(self, megabytes: float) -> None:
         self._megabytes = megabytes

@@ -15,7 +15,7 @@ def is_cut_off(file: BinaryIO) -> bool:
     start = file.read(128)
     if start.startswith(b"RIFF"):
         stated = int.from_bytes(start[4:8], "little")
-        return length < stated + 8 < 2**32
+        return length < stated + 8 < 2**32  # A recording to a pipe states the largest size.
     if start.startswith(_MATROSKA_SIGNATURE):
         return length < _segment_end(start)
     offset = 0

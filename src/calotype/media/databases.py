@@ -31,9 +31,7 @@ class Database:
 
     def keys(self) -> list[str]:
         with self._transaction() as transaction:
-            return [
-                key.decode(errors="surrogateescape") for key in transaction.cursor().iternext(values=False)
-            ]
+            return [key.decode(errors="surrogateescape") for key in transaction.cursor().iternext(values=False)]
 
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
@@ -53,6 +51,10 @@ class Database:
 # py-lmdb refuses to open a file twice in one process.
 _ENVIRONMENTS: WeakValueDictionary[tuple[Path, int, int], Any] = WeakValueDictionary()
 _OPENING = threading.Lock()
+# Nor does it let a forked process open again what it inherited, so that must outlive its first owners.
+_INHERITED: list[Any] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _INHERITED.extend(_ENVIRONMENTS.values()))
 
 
 def _shared_environment(path: Path) -> Any:

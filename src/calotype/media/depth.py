@@ -3,7 +3,6 @@
 import io
 import logging
 import math
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from calotype.media.images import write_image
 from calotype.media.images.picture import Pixels, upright
 from calotype.media.images.reading import read_stored
 from calotype.media.intrinsics import read_intrinsics
+from calotype.media.notes import say_once
 
 __all__ = [
     "DEPTH_SUFFIXES",
@@ -53,7 +53,7 @@ def read_depth(path: Path, units: float) -> Metres:
         )
     readings = _readings(_single_plane(samples, path))
     if samples.dtype.kind == "f" and units > 1 and 0 < readings.max() < min(units, _METRES_CEILING):
-        _say_metres(path.parent, units)
+        say_once(f"The float depth in {path.parent} is too small for 1/{units:g} m; reading it as metres.")
         return readings
     return np.asarray(readings / np.float32(units))
 
@@ -132,10 +132,3 @@ def _readings(values: Pixels) -> Metres:
     with np.errstate(over="ignore", invalid="ignore"):
         values = values.astype(np.float32)
     return np.where(np.isfinite(values) & (values > 0), values, np.float32(0))
-
-
-@cache
-def _say_metres(folder: Path, units: float) -> None:
-    logger.info(
-        "The floating-point depth in %s is too small to be in 1/%g m; reading it as metres.", folder, units
-    )

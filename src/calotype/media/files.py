@@ -14,15 +14,20 @@ from calotype.errors import CalotypeError
 
 logger = logging.getLogger(__name__)
 
-WRITTEN_IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".avif", ".bmp"})  # fmt: skip
-IMAGE_SUFFIXES = WRITTEN_IMAGE_SUFFIXES | {".heic", ".heif", ".hif", ".mpo", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}  # fmt: skip
-WRITTEN_VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm"})
-VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | {".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp", ".ogv", ".mxf"}  # fmt: skip
-FONT_SUFFIXES = frozenset({".ttf", ".otf", ".ttc", ".otc", ".woff"})
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+WRITTEN_IMAGE_SUFFIXES = _suffixes("png jpg jpeg jpe jfif tif tiff webp avif bmp")
+IMAGE_SUFFIXES = WRITTEN_IMAGE_SUFFIXES | _suffixes("heic heif hif mpo gif jp2 ppm pgm pbm pnm")
+WRITTEN_VIDEO_SUFFIXES = _suffixes("mp4 m4v mov mkv webm")
+VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | _suffixes("avi mpg mpeg mts m2ts ts wmv flv 3gp ogv mxf dv y4m")
+FONT_SUFFIXES = _suffixes("ttf otf ttc otc woff woff2")
 
 # Pictures that we cannot decode, and so must not pass over in silence: camera raw and editors' own formats.
-_UNREAD_PICTURES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".psd", ".xcf", ".exr", ".hdr", ".jxl", ".tga"})  # fmt: skip
-_CLUTTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})  # fmt: skip
+_UNREAD_PICTURES = _suffixes("arw cr2 cr3 dng nef orf pef raf rw2 psd xcf exr hdr jxl tga")
+_CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _DIGITS = re.compile("[0-9]+")
 _ROOTED = re.compile(r"/|.*:" if os.name == "nt" else r"/|[A-Za-z]:/")
 
@@ -33,9 +38,9 @@ class Skipped(NamedTuple):
 
 
 def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
-    """Every file under `root` with one of the lower-case `suffixes`, in natural order; a file gives itself."""
-    if not root.exists():
-        raise CalotypeError(f"{root} does not exist. Check the path.")
+    """The files under `root` with these lower-case `suffixes`, in natural order. A file gives itself."""
+    if not os.path.exists(root):  # noqa: PTH110 (Path.exists raises where it may not look.)
+        raise CalotypeError(f"{root} does not exist, or may not be read. Check the path.")
     if not root.is_dir():
         return [root]
     unread = _UNREAD_PICTURES.difference(suffixes) if ".jpg" in suffixes else frozenset()
@@ -48,7 +53,7 @@ def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
         raise read_error(error.filename or root, error) from error
     if passed_over:
         logger.warning(
-            "Passing over %d picture(s) in formats that cannot be read, such as %s. Export them as TIFF or PNG.",
+            "Passing over %d picture(s) in unreadable formats, such as %s. Export them as TIFF or PNG.",
             len(passed_over),
             passed_over[0],
         )
@@ -98,13 +103,11 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_error(path: object, error: OSError) -> CalotypeError:
-    return CalotypeError(
-        f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
-    )
+    return CalotypeError(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.")
 
 
-def _walk(folder: Path, suffixes: Collection[str], above: frozenset[str]) -> Iterator[tuple[Path, str]]:
-    real = os.path.realpath(folder)
+def _walk(folder: Path, suffixes: Collection[str], above: frozenset[Path]) -> Iterator[tuple[Path, str]]:
+    real = folder.resolve()
     if real in above:  # A link back to a folder that we are inside.
         return
     with os.scandir(folder) as listing:
@@ -113,7 +116,7 @@ def _walk(folder: Path, suffixes: Collection[str], above: frozenset[str]) -> Ite
         suffix = entry.name[entry.name.rfind(".") :].lower()
         # A broken link is listed, so that whoever reads it reports it.
         if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
-            yield from _walk(folder / entry.name, suffixes, above | {real})
+            yield from _walk(folder / entry.name, suffixes, above | {real, *real.parents})
         elif suffix in suffixes and (entry.is_symlink() or entry.is_file()):
             yield folder / entry.name, suffix
 

@@ -16,8 +16,9 @@ from calotype.media.files import open_file
 
 _PROBE_SIZE = 48
 _UNMAPPED = chr(sys.maxunicode)
-# Windows maps in Shift JIS, GBK, Big5, Wansung and Johab: all that some older CJK fonts have.
-_LEGACY_ENCODINGS = {2: "cp932", 3: "gbk", 4: "cp950", 5: "cp949", 6: "johab"}
+# By platform and encoding. Some older fonts, CJK ones above all, have no other map.
+_LEGACY_ENCODINGS = {(1, 0): "mac_roman", (3, 2): "cp932", (3, 3): "gbk", (3, 4): "cp950", (3, 5): "cp949"}
+_SYMBOL_MAP, _SYMBOL_BASE = (3, 0), 0xF000
 
 
 class Face:
@@ -32,9 +33,7 @@ class Face:
         with self._refusing_damage():
             self.tables: Any = TTFont(io.BytesIO(content), fontNumber=index)
             entries = self.tables.reader.tables.values()
-            if not self.tables.flavor and any(
-                entry.offset + entry.length > len(content) for entry in entries
-            ):
+            if not self.tables.flavor and any(entry.offset + entry.length > len(content) for entry in entries):
                 raise EOFError("it is cut off")
             self.name: str = ("name" in self.tables and self.tables["name"].getBestFullName()) or path.stem
             self.glyph_names = self._best_map()
@@ -58,9 +57,7 @@ class Face:
         if size not in self._fonts:
             source, index = (io.BytesIO(self._redrawn), 0) if self._redrawn else (self.path, self.index)
             with self._refusing_damage():
-                self._fonts[size] = ImageFont.FreeTypeFont(
-                    source, size, index, layout_engine=ImageFont.Layout.BASIC
-                )
+                self._fonts[size] = ImageFont.FreeTypeFont(source, size, index, layout_engine=ImageFont.Layout.BASIC)
         return self._fonts[size]
 
     @cached_property
@@ -76,22 +73,19 @@ class Face:
 
     def _best_map(self) -> dict[str, str]:
         fallback = self.tables.getGlyphName(0)
-        maps = [
-            {character: glyph for character, glyph in _entries(table) if glyph != fallback}
-            for table in self.tables["cmap"].tables
-        ]
-        if not any(maps):
-            raise CalotypeError(
-                f"{self.path} has no Unicode character map, as in a symbol font. Use another."
-            )
-        return max(maps, key=len)
+        tables = self.tables["cmap"].tables
+        for candidates in (filter(_is_unicode, tables), tables):
+            maps = ({text: glyph for text, glyph in _entries(table) if glyph != fallback} for table in candidates)
+            if best := max(maps, key=len, default={}):
+                return best
+        raise CalotypeError(f"{self.path} has no character map that can be read. Use another font.")
 
     def _with_best_map(self, content: bytes) -> bytes | None:
         """The face with only its best map, if FreeType would choose another."""
         from fontTools.fontBuilder import FontBuilder
         from fontTools.ttLib import TTFont
 
-        unicode = [table for table in self.tables["cmap"].tables if table.isUnicode() and table.format != 14]
+        unicode = [table for table in self.tables["cmap"].tables if _is_unicode(table)]
         full = [table for table in unicode if (table.platformID, table.platEncID) in ((3, 10), (0, 4))]
         best = {ord(character): glyph for character, glyph in self.glyph_names.items()}
         if unicode and best.items() <= (full or unicode)[-1].cmap.items():
@@ -109,9 +103,7 @@ class Face:
         except CalotypeError:
             raise
         except ImportError as error:
-            raise CalotypeError(
-                f"{self.path} is a WOFF2 font. Run `pip install brotli` to read it."
-            ) from error
+            raise CalotypeError(f"{self.path} is a WOFF2 font. Run `pip install brotli` to read it.") from error
         except Exception as error:  # fontTools raises every kind of error on damaged data.
             raise CalotypeError(
                 f"{self.path} is damaged, or not a TrueType or OpenType font ({error}). Download or copy it again."
@@ -135,12 +127,21 @@ def count_faces(path: Path) -> int:
     return faces
 
 
+def _is_unicode(table: Any) -> bool:
+    variants_only = table.format == 14
+    return table.isUnicode() and not table.isSymbol() and not variants_only
+
+
 def _entries(table: Any) -> Iterator[tuple[str, str]]:
-    if table.isUnicode():
-        yield from ((chr(code), glyph) for code, glyph in table.cmap.items() if code < sys.maxunicode)
-    elif table.platformID == 3 and table.platEncID in _LEGACY_ENCODINGS:
-        for code, glyph in table.cmap.items():
+    kind = (table.platformID, table.platEncID)
+    for code, glyph in table.cmap.items():
+        text = ""
+        if kind == _SYMBOL_MAP:  # Many display fonts are filed as symbols; programs type them as Latin-1.
+            text = chr(code - _SYMBOL_BASE if code >> 8 == _SYMBOL_BASE >> 8 else code)
+        elif table.isUnicode() and code < sys.maxunicode:
+            text = chr(code)
+        elif kind in _LEGACY_ENCODINGS:
             with suppress(UnicodeDecodeError):
-                text = code.to_bytes(1 + (code > 255)).decode(_LEGACY_ENCODINGS[table.platEncID])
-                if len(text) == 1:
-                    yield text, glyph
+                text = code.to_bytes(1 + (code > 255)).decode(_LEGACY_ENCODINGS[kind])
+        if len(text) == 1:
+            yield text, glyph

@@ -1,20 +1,22 @@
 """A camera's intrinsic matrix, as calibration tools and people write it."""
 
 import re
+import unicodedata
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calotype.errors import CalotypeError
 from calotype.media.arrays import read_array
+from calotype.media.limits import MAX_INTRINSICS_BYTES
 from calotype.media.text import read_text
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # The names that Open3D, OpenCV, ROS, BOP and KITTI's converters give the matrix, before its bracketed values.
 _NAMED_MATRIX = re.compile(
-    r"""\b(?:intrinsic_matrix|camera_?matrix|intrinsics?|cam_K|K)["']?\s*[:=][^\[]*?(\[\s*\[.*?\]\s*,?\s*\]|\[.*?\])""",
+    r"""\b(?:intrinsic_matrix|camera_?matrix|intrinsics?|cam_K|K)["']?\s*[:=][^\[]{0,200}"""
+    r"(\[\s*\[.{0,2000}?\][\s,]*\]|\[.{0,2000}?\])",
     re.IGNORECASE | re.DOTALL,
 )
 _PARAMETERS = ("f_?x|fl_x", "f_?y|fl_y", "c_?x|ppx", "c_?y|ppy")
@@ -22,11 +24,7 @@ _PARAMETERS = ("f_?x|fl_x", "f_?y|fl_y", "c_?x|ppx", "c_?y|ppy")
 
 def read_intrinsics(path: Path) -> NDArray[np.float64]:
     """[[fx, skew, cx], [0, fy, cy], [0, 0, 1]] in pixels."""
-    values = (
-        read_array(path).ravel().tolist()
-        if path.suffix.lower() == ".npy"
-        else _numbers(read_text(path), path)
-    )
+    values = read_array(path).ravel() if path.suffix.lower() == ".npy" else _numbers(path)
     if len(values) == 4:
         fx, fy, cx, cy = values
         values = [fx, 0, cx, 0, fy, cy, 0, 0, 1]
@@ -43,31 +41,33 @@ def read_intrinsics(path: Path) -> NDArray[np.float64]:
     return matrix.copy()
 
 
-def _numbers(text: str, path: Path) -> list[float]:
-    text = re.sub("#.*", "", text).replace("\N{MINUS SIGN}", "-")
-    if len(matrices := _NAMED_MATRIX.findall(text)) > 1:
+def _numbers(path: Path) -> list[float]:
+    text = unicodedata.normalize("NFKC", read_text(path, MAX_INTRINSICS_BYTES)).replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"#(?![A-Z/0]+[!?]).*", "", text)  # A comment, unlike a spreadsheet's #DIV/0!
+    if len(matrices := list(_NAMED_MATRIX.finditer(text))) > 1:
         raise CalotypeError(f"{path} holds {len(matrices)} matrices. Keep only this camera's.")
     if matrices:
-        return _rows(matrices[0], path)
-    named = [
-        re.findall(rf"""(?i)\b(?:{names})["']?[\s:=,;]+({_NUMBER}(?:,\d+\b)?)""", text)
-        for names in _PARAMETERS
-    ]
+        return _rows("\n" * text.count("\n", 0, matrices[0].start(1)) + matrices[0][1], path)
+    named = [re.findall(rf"""(?i)\b(?:{names})["']?[\s:=,;]+({_NUMBER}(?:,\d+\b)?)""", text) for names in _PARAMETERS]
     if all(len(found) == 1 for found in named):
         return [float(found[0].replace(",", ".")) for found in named]
-    return _rows(text, path)
+    values = _rows(text, path)
+    headings = [re.search(rf"(?i)\b(?:{names})\b", text) for names in _PARAMETERS]
+    places = [heading.start() for heading in headings if heading]
+    if len(places) == len(values) == 4:
+        return [values[sorted(places).index(place)] for place in places]
+    return values
 
 
 def _rows(text: str, path: Path) -> list[float]:
-    rows: list[Any] = []
+    rows: list[float] = []
     for number, line in enumerate(text.split("\n"), start=1):
         cells = _cells(line)
-        if all(re.fullmatch(_NUMBER, cell) for cell in cells):
-            rows += map(float, cells)
-        elif rows or re.fullmatch(_NUMBER, cells[0]):  # Words may stand only above the numbers.
-            raise CalotypeError(
-                f"{path}, line {number}: {line.strip()!r:.80} is not a row of numbers. Mend it."
-            )
+        numbers = [float(cell) for cell in cells if re.fullmatch(_NUMBER, cell)]
+        if len(numbers) == len(cells):
+            rows += numbers
+        elif rows or 2 * len(numbers) > len(cells):  # Words may stand only in a title.
+            raise CalotypeError(f"{path}, line {number}: {line.strip()!r:.80} is not a row of numbers. Mend it.")
     return rows
 
 

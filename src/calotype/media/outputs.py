@@ -20,7 +20,27 @@ _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
     """Refuse to write the file `path` if that would replace an input or, without `overwrite`, any file."""
-    _check_outputs([path], inputs, overwrite)
+    check_outputs([path], inputs, overwrite)
+
+
+def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """`check_output` for many files at once."""
+    try:
+        for folder in {folder for target in targets for folder in target.parents}:
+            if folder.is_file():
+                raise CalotypeError(f"{folder} is a file, so nothing can go inside it. Choose another --out.")
+        existing = [target for target in targets if target.exists()]
+        protected = {_identity(path) for path in inputs if path.exists()} if existing else set()
+    except OSError as error:
+        raise CalotypeError(f"Cannot use {error.filename}: {error.strerror}. Choose another --out.") from error
+    for target in existing:
+        if _identity(target) in protected:
+            raise CalotypeError(f"{target} is an input, and inputs are never replaced. Choose another --out.")
+        if not target.is_file():
+            raise CalotypeError(f"{target} is a folder or a device, not a file. Choose another --out.")
+    if existing and not overwrite:
+        others = f", as do {len(existing) - 1} more outputs" if len(existing) > 1 else ""
+        raise CalotypeError(f"{existing[0]} already exists{others}. Choose another --out, or pass --overwrite.")
 
 
 def plan_outputs(
@@ -31,7 +51,7 @@ def plan_outputs(
     suffix_for: Callable[[Path], str] = lambda _: ".png",
     overwrite: bool = False,
 ) -> list[tuple[Path, Path]]:
-    """Give each input file its output: `out` itself, or a place in the folder `out` that mirrors the input."""
+    """Give each input file its output: `out` itself, or its place in `out` as a mirror of the input."""
     sources = _list_sources(inputs, out, suffixes)
     suffix = "" if out.is_dir() else out.suffix.lower()
     if (
@@ -42,13 +62,11 @@ def plan_outputs(
         _check_format(out, suffix_for(inputs[0]))
         targets = [out]
     elif suffix in _MEDIA_SUFFIXES or out.is_file():
-        raise UsageError(
-            f"{out} names one file, but the input is a folder or several files. Give --out a folder."
-        )
+        raise UsageError(f"{out} names one file, but the input is a folder or several files. Give --out a folder.")
     else:
         names = _distinct_names([(name, suffix_for(source)) for source, name in sources.items()])
         targets = [out / name for name in names]
-    _check_outputs(targets, sources, overwrite)
+    check_outputs(targets, sources, overwrite)
     return list(zip(sources, targets, strict=True))
 
 
@@ -92,9 +110,7 @@ def _check_format(out: Path, usual_suffix: str) -> None:
     suffix = out.suffix.lower()
     for written in (WRITTEN_IMAGE_SUFFIXES, WRITTEN_VIDEO_SUFFIXES):
         if usual_suffix in written and suffix in _MEDIA_SUFFIXES - written:
-            raise UsageError(
-                f"This result cannot be written as {out}. Use one of: {' '.join(sorted(written))}."
-            )
+            raise UsageError(f"This result cannot be written as {out}. Use one of: {' '.join(sorted(written))}.")
 
 
 def _distinct_names(wishes: Sequence[tuple[Path, str]]) -> list[Path]:
@@ -114,29 +130,6 @@ def _distinct_names(wishes: Sequence[tuple[Path, str]]) -> list[Path]:
         names[index] = next(candidate for candidate in candidates if comparable(str(candidate)) not in taken)
         taken.add(comparable(str(names[index])))
     return names
-
-
-def _check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
-    try:
-        for folder in {folder for target in targets for folder in target.parents}:
-            if folder.is_file():
-                raise CalotypeError(f"{folder} is a file, so nothing can go inside it. Choose another --out.")
-        existing = [target for target in targets if target.exists()]
-        protected = {_identity(path) for path in inputs if path.exists()} if existing else set()
-    except OSError as error:
-        raise CalotypeError(
-            f"Cannot use {error.filename}: {error.strerror}. Choose another --out."
-        ) from error
-    for target in existing:
-        if _identity(target) in protected:
-            raise CalotypeError(f"{target} is an input, and inputs are never replaced. Choose another --out.")
-        if not target.is_file():
-            raise CalotypeError(f"{target} is a folder or a device, not a file. Choose another --out.")
-    if existing and not overwrite:
-        others = f", as do {len(existing) - 1} more outputs" if len(existing) > 1 else ""
-        raise CalotypeError(
-            f"{existing[0]} already exists{others}. Choose another --out, or pass --overwrite."
-        )
 
 
 def _identity(path: Path) -> object:

@@ -2,30 +2,35 @@
 
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from calotype.errors import CalotypeError
-from calotype.media.limits import MAX_YAML_CHARACTERS, MAX_YAML_NESTING, MAX_YAML_VALUES
+from calotype.media.limits import MAX_YAML_BYTES, MAX_YAML_NESTING, MAX_YAML_VALUES, MEGABYTE
 from calotype.media.text import read_text
+
+_LAYOUT_SPACE = re.compile(r"^[- \xa0]*(?:[\w.]+:[ \xa0]*)?", re.MULTILINE)
 
 
 def read_yaml(path: Path) -> Any:
-    return parse_yaml(read_text(path), str(path))
+    # Text copied from a web page is indented with no-break spaces, which YAML would take for letters.
+    text = _LAYOUT_SPACE.sub(lambda space: space[0].replace("\xa0", " "), read_text(path, MAX_YAML_BYTES))
+    return parse_yaml(text, str(path))
 
 
 def parse_yaml(text: str, source: str) -> Any:
     """The plain value of one YAML document; `source` names it in messages."""
-    if len(text) > MAX_YAML_CHARACTERS:
-        raise CalotypeError(f"{source} is past the limit of {MAX_YAML_CHARACTERS:,} characters. Shorten it.")
+    if len(text) > MAX_YAML_BYTES:
+        raise CalotypeError(f"{source} is past the limit of {MAX_YAML_BYTES // MEGABYTE} MB. Shorten it.")
     try:
         _check_size(_yaml().parse(text), source)
         return _yaml().load(text)
@@ -60,8 +65,7 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path), object_pairs_hook=without_duplicates)
     except json.JSONDecodeError as error:
         raise CalotypeError(
-            f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}, column {error.colno}). "
-            "Mend that line."
+            f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}, column {error.colno}). Mend that line."
         ) from None
     except (ValueError, RecursionError):
         raise CalotypeError(f"{path} nests too deeply or holds a number too long. Simplify it.") from None
@@ -72,9 +76,7 @@ class _Constructor(SafeConstructor):
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError):
-            raise ConstructorError(
-                problem="this value cannot be read", problem_mark=node.start_mark
-            ) from None
+            raise ConstructorError(problem="this value cannot be read", problem_mark=node.start_mark) from None
 
 
 class _Representer(SafeRepresenter):
@@ -84,6 +86,10 @@ class _Representer(SafeRepresenter):
     def represent_row(self, data: Any) -> Any:
         flat = not any(isinstance(item, dict | list | tuple) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
+
+    def represent_text(self, data: str) -> Any:
+        # Only double quotes keep unusual line breaks and spaces as they are.
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if data.isprintable() else '"')
 
     def represent_number(self, data: float) -> Any:
         node = self.represent_float(data)
@@ -97,6 +103,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 _Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)
 _Representer.add_representer(list, _Representer.represent_row)
 _Representer.add_representer(tuple, _Representer.represent_row)
+_Representer.add_representer(str, _Representer.represent_text)
 _Representer.add_representer(float, _Representer.represent_number)
 
 
@@ -129,7 +136,7 @@ def _check_size(stream: Iterable[Any], source: str) -> None:
             raise CalotypeError(f"{place}: nesting is past the limit of {MAX_YAML_NESTING}. Flatten it.")
         if total > MAX_YAML_VALUES:
             raise CalotypeError(
-                f"{place}: with its aliases written out, this is past the limit of {MAX_YAML_VALUES:,} values. "
+                f"{place}: with aliases written out, this is past the limit of {MAX_YAML_VALUES:,} values. "
                 "Use fewer aliases."
             )
 

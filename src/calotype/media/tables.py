@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from calotype.errors import CalotypeError
 from calotype.media.files import comparable
-from calotype.media.rows import Sheet
+from calotype.media.rows import Row, Sheet
 
 logger = logging.getLogger(__name__)
 
@@ -66,18 +66,14 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
         else:
             unusable[name] = str(fault)
     if not usable:
-        raise CalotypeError(
-            next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one.")
-        )
+        raise CalotypeError(next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one."))
     rows = columns.distinct_rows(usable)
     names = [columns.sheet.names[column] for column in usable]
-    table = AttributeTable(
-        names, list(rows), columns.codes[np.ix_(list(rows.values()), usable)] == _YES, unusable
-    )
+    table = AttributeTable(names, list(rows), columns.codes[np.ix_(list(rows.values()), usable)] == _YES, unusable)
     if chosen:
         return table.select(chosen)
     if unusable:
-        logger.info("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
+        logger.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
     return table
 
 
@@ -87,9 +83,7 @@ def read_partition(path: Path) -> dict[str, int]:
     candidates = columns.named()
     if len(candidates) > 1:
         candidates = [
-            column
-            for column in candidates
-            if re.search("partition|split|set$", _key(columns.sheet.names[column]))
+            column for column in candidates if re.search("partition|split|set$", _key(columns.sheet.names[column]))
         ]
     if len(candidates) != 1:
         raise CalotypeError(f"{path} needs one column of splits beside the file names. Head it 'partition'.")
@@ -106,9 +100,7 @@ class _Codes(dict[str, int]):
         self._words = words
 
     def __missing__(self, cell: str) -> int:
-        word = (
-            unicodedata.normalize("NFKC", cell).strip().strip("'").casefold().replace("\N{MINUS SIGN}", "-")
-        )
+        word = unicodedata.normalize("NFKC", cell).strip().strip("'").casefold().replace("\N{MINUS SIGN}", "-")
         number = _WHOLE_NUMBER.fullmatch(word)
         code = self._words.get(number[1] if number else word, _OTHER)
         if len(self) < 10_000:
@@ -128,6 +120,7 @@ class _Columns:
             self._files.append(cells[self.sheet.file_column])
             cells[self.sheet.file_column] = ""
             codes.extend(map(code, cells))
+        self._faulty_rows: dict[int, Row] = {}
         self.codes = np.frombuffer(codes, np.uint8).reshape(-1, len(self.sheet.names))
 
     def named(self) -> list[int]:
@@ -137,9 +130,7 @@ class _Columns:
             if column == self.sheet.file_column:
                 continue
             if not name and column > self.sheet.file_column and (self.codes[:, column] != _OTHER).any():
-                raise self.sheet.error(
-                    self.sheet.header_line, f"column {column + 1} has no name. Give it one."
-                )
+                raise self.sheet.error(self.sheet.header_line, f"column {column + 1} has no name. Give it one.")
             if name and columns.setdefault(_key(name), column) != column:
                 raise self.sheet.error(self.sheet.header_line, f"two columns are named {name!r}. Rename one.")
         return list(columns.values())
@@ -157,7 +148,10 @@ class _Columns:
         return rows
 
     def fault(self, wrong: NDArray[np.bool_], column: int, remedy: str) -> CalotypeError:
-        line, cells = next(islice(self.sheet, int(wrong.argmax()), None))
+        row = int(wrong.argmax())
+        if row not in self._faulty_rows:
+            self._faulty_rows[row] = next(islice(self.sheet, row, None))
+        line, cells = self._faulty_rows[row]
         found = f"{cells[column].strip()!r:.40}" if cells[column].strip() else "empty"
         return self.sheet.error(line, f"column {self.sheet.names[column]} is {found}. {remedy}")
 
@@ -168,14 +162,12 @@ def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
         return columns.fault(codes == _OTHER, column, "Write 1 for yes, and 0 or -1 for no.")
     if (codes == _NO).any() and (codes == _MINUS_ONE).any():
         rarer = min(codes == _NO, codes == _MINUS_ONE, key=np.count_nonzero)
-        return columns.fault(
-            rarer, column, "It mixes 0 and -1, so one may mean unknown. Use one of them for no."
-        )
+        return columns.fault(rarer, column, "It mixes 0 and -1, so one may mean unknown. Use one of them for no.")
     return None
 
 
 def _is_meant_as_attribute(columns: _Columns, column: int, codes: NDArray[np.uint8]) -> bool:
-    return column > columns.sheet.file_column and 2 * np.count_nonzero(codes != _OTHER) >= len(codes)
+    return column > columns.sheet.file_column and 2 * int(np.count_nonzero(codes != _OTHER)) >= len(codes)
 
 
 def _key(name: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from calotype.errors import CalotypeError
 from calotype.media.files import open_file
-from calotype.media.limits import MAX_TEXT_BYTES, MEGABYTE
+from calotype.media.limits import MAX_CHARACTER_LIST_BYTES, MAX_TEXT_BYTES, MEGABYTE
 
 logger = logging.getLogger(__name__)
 
@@ -29,41 +29,43 @@ _WESTERN = re.compile(
     rb"(?<=[A-Za-z])[\xdf-\xff]{2}(?![\x80-\xff])"
     rb"|(?<![\x80-\xff])[\x80\x85\x91-\x97\x9c\xa0-\xff](?![\x80-\xff])"
 )
+# Text pasted from Markdown with its code fence. Blanking the first line keeps the others' numbers.
+_FENCED = re.compile(r"(\s*```\w*)(\n.*\n)```\s*", re.DOTALL)
 _CODE_POINT = re.compile(r"(?:U\+|0x|uni|\\u)?([0-9a-f]{2,8})", re.IGNORECASE)
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with no byte-order mark and with every line ending in a line feed."""
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, with no byte-order mark and with line feeds for line ends. `limit` is in bytes."""
     with open_file(path) as file:
-        data = b"" if (too_big := path.stat().st_size > MAX_TEXT_BYTES) else file.read()
-    if too_big:
-        raise CalotypeError(
-            f"{path} is past the limit of {MAX_TEXT_BYTES // MEGABYTE} MB for text. Split it into parts."
-        )
+        if path.stat().st_size > limit:
+            raise CalotypeError(f"{path} is past the limit of {limit // MEGABYTE} MB. Check the path, or split it.")
+        data = file.read()
     if data.startswith(_OFFICE_SIGNATURES):
         raise CalotypeError(f"{path} is a workbook, document or archive. Save it as CSV or plain text.")
     text = _plain_lines(_decode(data, path)).lstrip("\ufeff").removesuffix("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise CalotypeError(
-            f"{path}, line {line}: this is not text, or it is damaged. Save it as UTF-8 text."
-        )
+        raise CalotypeError(f"{path}, line {line}: this is not text, or it is damaged. Save it as UTF-8 text.")
+    if fenced := _FENCED.fullmatch(text):
+        return "\n" * fenced[1].count("\n") + fenced[2]
     return text
 
 
 def read_characters(path: Path) -> list[str]:
     """The distinct visible characters of a text file, or of a JSON list of characters or code points."""
-    text = read_text(path).strip()
-    if path.suffix.lower() == ".json" or re.match(r'\[\s*("[^"]+"|\d+)\s*(,|\]$)', text):
-        text = "".join(_listed_characters(text, path))
-    elif re.fullmatch(r"(U\+[0-9A-F]{4,6}[\s,;]*)+", text, re.IGNORECASE):
-        text = "".join(_character(item, path) for item in re.findall(r"[0-9A-Fa-f]+", text))
-    else:
-        text = _composed(text)
-    characters = [character for character in dict.fromkeys(text) if _is_visible(character)]
-    if not characters:
-        raise CalotypeError(f"{path} lists no characters. Write them in it as plain text.")
-    return characters
+    text = read_text(path, MAX_CHARACTER_LIST_BYTES).rstrip()
+    if path.suffix.lower() == ".json" or re.match(r'\s*\[\s*("[^"]+"|\d+)\s*(,|\]$)', text):
+        text = " ".join(_listed_characters(text, path))
+    elif re.fullmatch(r"\s*(U\+[0-9A-F]{4,6}[\s,;]*)+", text, re.IGNORECASE):
+        text = " ".join(_character(item, path) for item in re.findall(r"[0-9A-Fa-f]+", text))
+    if characters := visible_characters(text):
+        return characters
+    raise CalotypeError(f"{path} lists no characters. Write them in it as plain text.")
+
+
+def visible_characters(text: str) -> list[str]:
+    """Each character once, in order, with accents joined to their letters and no spaces or controls."""
+    return [character for character in dict.fromkeys(_composed(text)) if _is_visible(character)]
 
 
 def _decode(data: bytes, path: Path) -> str:
@@ -120,9 +122,7 @@ def _character(item: object, path: Path) -> str:
 def _composed(text: str) -> str:
     """Join letters with their accents, but keep compatibility ideographs, which have glyphs of their own."""
     runs = groupby(text, key=lambda character: unicodedata.is_normalized("NFC", character))
-    return "".join(
-        unicodedata.normalize("NFC", "".join(run)) if plain else "".join(run) for plain, run in runs
-    )
+    return "".join(unicodedata.normalize("NFC", "".join(run)) if plain else "".join(run) for plain, run in runs)
 
 
 def _is_visible(character: str) -> bool:

@@ -65,23 +65,17 @@ def unwrap_tensors(content: Any, source: str | Path) -> dict[str, Tensor]:
     seen = set()
     while isinstance(content, Mapping) and id(content) not in seen:
         seen.add(id(content))
-        keys = [
-            key
-            for key in _AVERAGED_KEYS + _PLAIN_KEYS
-            if isinstance(content.get(key), Mapping) and content[key]
-        ]
+        keys = [key for key in _AVERAGED_KEYS + _PLAIN_KEYS if isinstance(content.get(key), Mapping) and content[key]]
         if keys:
             if keys[0] in _AVERAGED_KEYS:
                 logger.info("Using the averaged (EMA) weights, %r, of %s.", keys[0], source)
             content = content[keys[0]]
     if not isinstance(content, Mapping) or not content:
         raise CalotypeError(f"{source} holds no named weights. Save the network's state_dict().")
-    others = [
-        key for key, value in content.items() if not (isinstance(key, str) and isinstance(value, Tensor))
-    ]
+    others = [key for key, value in content.items() if not (isinstance(key, str) and isinstance(value, Tensor))]
     if others:
         raise CalotypeError(
-            f"{source} is not one network's weights: it holds {', '.join(f'{key!r:.40}' for key in others[:8])}. "
+            f"{source} is not one network's weights: it holds {repr(others[:8])[1:-1]:.300}. "
             "Save the network's state_dict(), alone or under 'params' or 'state_dict'."
         )
     names = [re.sub(r"(?<![^.])_orig_mod\.", "", name) for name in content]
@@ -114,9 +108,7 @@ def _check_archive(file: IO[bytes], path: Path) -> None:
         _check_claim(sum(member.file_size for member in archive.infolist()), path)
         names = [name.rpartition("/")[2] for name in archive.namelist()]
         if "constants.pkl" in names:
-            raise CalotypeError(
-                f"{path} is a TorchScript program, which is never run. Save its state_dict()."
-            )
+            raise CalotypeError(f"{path} is a TorchScript program, which is never run. Save its state_dict().")
         if "data.pkl" not in names:
             raise CalotypeError(f"{path} is a zip archive, not a checkpoint. Unpack it first.")
         for member in archive.infolist():
@@ -139,8 +131,8 @@ def _check_claim(claimed: int, path: Path) -> None:
     size = path.stat().st_size
     if claimed > MAX_CHECKPOINT_EXPANSION * size + CHECKPOINT_ALLOWANCE_BYTES:
         raise CalotypeError(
-            f"{path} claims {claimed // MEGABYTE:,} MB of tensors in a file of {size:,} bytes, past the limit of "
-            f"{MAX_CHECKPOINT_EXPANSION} times its size. Get it again from a source that you trust."
+            f"{path} claims {claimed // MEGABYTE:,} MB of tensors in a file of {size:,} bytes, past the "
+            f"limit of {MAX_CHECKPOINT_EXPANSION} times its size. Download it again."
         )
 
 

@@ -1,28 +1,33 @@
 """Colour profiles, through Little CMS."""
 
 import io
-import logging
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from calotype.media.images.picture import Picture, Pixels, eight_bit
-
-logger = logging.getLogger(__name__)
+from calotype.media.notes import say_once
 
 _SPACES = {"RGB": b"RGB ", "L": b"GRAY", "CMYK": b"CMYK"}
 
 
 def usable_profile(profile: bytes | None, mode: str, source: str) -> bytes | None:
-    """`profile` if it describes pixels of this Pillow mode. Editors leave stale ones, which viewers ignore."""
+    """`profile` if it describes pixels of this mode. Editors leave stale ones, which viewers ignore."""
     if not profile or (profile[16:20] != _SPACES[mode] and profile[16:20] in _SPACES.values()):
         return None
     if _transform(profile, mode) is None:
-        logger.warning("%s has a damaged colour profile; reading it without.", source)
+        say_once(f"{source} has a damaged colour profile; reading it without.")
         return None
     return profile
+
+
+@cache
+def adobe_rgb_profile() -> bytes:
+    import imagecodecs
+
+    return bytes(imagecodecs.cms_profile("adobergb"))
 
 
 def srgb_pixels(picture: Picture) -> Pixels:
@@ -37,9 +42,7 @@ def srgb_pixels(picture: Picture) -> Pixels:
     pixels = np.ascontiguousarray(picture.pixels)
     srgb = imagecodecs.cms_profile("srgb")
     return eight_bit(
-        imagecodecs.cms_transform(
-            pixels, picture.profile, srgb, colorspace="rgb", outcolorspace="rgb", intent=1
-        )
+        imagecodecs.cms_transform(pixels, picture.profile, srgb, colorspace="rgb", outcolorspace="rgb", intent=1)
     )
 
 

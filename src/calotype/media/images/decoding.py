@@ -1,68 +1,57 @@
-"""From a file's bytes to its samples as stored, choosing the decoder by content and never by name."""
+"""From a file's bytes to its samples, choosing the decoder by content and never by name."""
 
 import logging
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from calotype.errors import CalotypeError
+from calotype.media.containers import is_cut_off
+from calotype.media.images.colour import adobe_rgb_profile
 from calotype.media.images.picture import Pixels
+from calotype.media.images.stored import Stored, mode_of, sixteen_bit, warn_of_other_images
+from calotype.media.images.tiff import TIFF_SIGNATURES, decode_tiff
+from calotype.media.images.tones import HDR_TRANSFERS, WIDE_PRIMARIES, to_srgb, wide_profile
 from calotype.media.limits import MAX_PIXELS, check_pixels
-
-logger = logging.getLogger(__name__)
+from calotype.media.notes import say_once
 
 # Pillow's own limit would refuse the 200-megapixel photos that phones take.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Broken EXIF is common, and viewers show such a photo as it is stored.
+warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin)")
+# libpng remarks on every interlaced file.
+logging.getLogger("imagecodecs").addFilter(lambda record: not record.getMessage().startswith("PNG warning"))
 
+HEADER_BYTES = 4096
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 # Naming the formats keeps out those, such as EPS, that Pillow reads by running a program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+# Cameras set to Adobe RGB say so only by this EXIF interoperability index, in either byte order.
+_ADOBE_RGB_MARKS = (b"\0\1\0\2\0\0\0\4R03\0", b"\1\0\2\0\4\0\0\0R03\0")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
-_TIFF_MODES = {0: "L", 1: "L", 2: "RGB", 5: "CMYK"}
-
-
-@dataclass
-class Stored:
-    samples: Pixels
-    """Height x width x channels: those of `mode`, then alpha if there is any."""
-    mode: str
-    """L, RGB or CMYK."""
-    orientation: object = 1
-    profile: bytes | None = None
-    premultiplied: bool = False
 
 
 def decode(file: BinaryIO, source: str) -> Stored:
-    start = file.read(64)
-    file.seek(0)
+    start = _read_from(file, 0, HEADER_BYTES)
     with refusing_damage(source, empty=not start):
         if is_heic(start):
-            return _decode_heic(file, source)
-        if start.startswith(TIFF_SIGNATURES) and (stored := _decode_deep_tiff(file, source)):
+            return _decode_heic(open_heic(file, source), source)
+        if start.startswith(TIFF_SIGNATURES) and (stored := decode_tiff(file, source)):
             return stored
         image = open_image(file, source)
         # The further images of an MPO are previews and gain maps, not frames.
         if image.format != "MPO" and getattr(image, "is_animated", False):
-            _warn_of_other_frames(source)
-        if start.startswith(PNG_SIGNATURE) and (
-            start[24] == 16 or (start[24] < 8 and start[25] == 0 and image.has_transparency_data)
-        ):
-            return _decode_png(file, image)
-        return from_pillow(image)
-
-
-def open_image(file: BinaryIO, source: str) -> Image.Image:
-    file.seek(0)
-    image = Image.open(file, formats=_FORMATS)
-    check_pixels(*image.size, source)
-    return image
+            warn_of_other_images(source)
+        stored = _beyond_pillow(file, start, image) or from_pillow(image)
+        _obey_named_space(stored, start, image, source)
+        return stored
 
 
 def is_heic(start: bytes) -> bool:
@@ -70,11 +59,37 @@ def is_heic(start: bytes) -> bool:
     return start[4:8] == b"ftyp" and any(brand in brands for brand in _HEIC_BRANDS)
 
 
+def open_heic(file: BinaryIO, source: str) -> Any:
+    import pi_heif
+
+    if is_cut_off(file):
+        raise EOFError("its end is missing")
+    file.seek(0)
+    heif = pi_heif.open_heif(file, convert_hdr_to_8bit=False)
+    width, height = heif.size
+    check_pixels(width, height, source)
+    return heif
+
+
+def open_image(file: BinaryIO, source: str) -> Image.Image:
+    """Read the header, and refuse what is too large or plainly cut off."""
+    if is_cut_off(file):
+        raise EOFError("its end is missing")
+    file.seek(0)
+    image = Image.open(file, formats=_FORMATS)
+    check_pixels(*image.size, source)
+    if image.format in ("JPEG", "MPO"):
+        # Phones append clips after the end mark. Without any, libjpeg would decode a download's zero fill.
+        scan = file.tell()
+        if _read_from(file, file.seek(0, 2) - 2) != JPEG_END and JPEG_END not in _read_from(file, scan):
+            raise EOFError("its end is missing")
+    return image
+
+
 def orientation_of(image: Image.Image) -> object:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return image.getexif().get(ExifTags.Base.Orientation)
-    except Exception:  # Broken EXIF is common, and viewers show such a photo as it is stored.
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # Broken EXIF raises every kind of error.
         return None
 
 
@@ -106,69 +121,91 @@ def refusing_damage(source: str, *, empty: bool = False) -> Iterator[None]:
         raise CalotypeError(
             f"{source} is past the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down or cut it into parts."
         ) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise CalotypeError(
             f"{source} is damaged, or not in a known image format. Export it as PNG, TIFF or JPEG."
         ) from None
+    except MemoryError:
+        raise CalotypeError(f"{source} does not fit in memory. Scale it down or cut it into parts.") from None
     except Exception as error:  # Decoders raise every kind of error on damaged data.
         cause = " ".join(str(error).split()) or type(error).__name__
         raise CalotypeError(f"{source} is damaged or cut off ({cause}). Copy or export it again.") from error
 
 
-def _warn_of_other_frames(source: str) -> None:
-    logger.warning("%s holds several frames or pages; only the first is read.", source)
+def _read_from(file: BinaryIO, offset: int, size: int = -1) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
-def _decode_png(file: BinaryIO, image: Image.Image) -> Stored:
-    """Pillow drops the low byte of 16-bit colour, and misplaces the clear shade of 2- and 4-bit grey."""
+def _after(start: bytes, tag: bytes, layout: str) -> tuple[int, ...]:
+    """The fields that follow `tag` in a file's header, or zeros."""
+    size = struct.calcsize(layout)
+    return struct.unpack(layout, start.partition(tag)[2][:size].ljust(size, b"\0"))
+
+
+def _beyond_pillow(file: BinaryIO, start: bytes, image: Any) -> Stored | None:
+    """Pillow cuts deeper colour to 8 bits, and misplaces the clear shade of a 2- or 4-bit grey PNG."""
+    samples = white = None
+    if image.format == "PNG":
+        bits, grey, clear = start[24], start[25] == 0, "transparency" in image.info
+        if (bits == 16 and not grey) or (bits != 8 and grey and clear):
+            image.load()
+            samples = _decode_with("png", file)
+    elif image.format == "AVIF":
+        if (flags := _after(start, b"av1C", "2xB")[0]) & 0x40:
+            samples, white = _decode_with("avif", file), 4095 if flags & 0x20 else 1023
+    elif image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):
+        if 8 < (bits := _after(start, b"ihdr", "10xB")[0] + 1) <= 16:
+            samples, white = _decode_with("jpeg2k", file), 2**bits - 1
+    elif image.format == "PPM" and (tile := image.tile[0]).codec_name == "ppm" and tile.args[-1] > 255:
+        shape = (image.height, image.width, len(image.getbands()))
+        samples = np.ndarray(shape, ">u2", _read_from(file, tile.offset)).astype(np.uint16)
+        white = tile.args[-1]
+    if samples is None:
+        return None
+    return Stored(samples, mode_of(samples), orientation_of(image), image.info.get("icc_profile"), white=white)
+
+
+def _decode_with(codec: str, file: BinaryIO) -> Pixels:
     import imagecodecs
 
-    image.load()
-    file.seek(0)
-    samples = np.atleast_3d(imagecodecs.png_decode(file.read()))
-    mode = "L" if samples.shape[2] < 3 else "RGB"
-    return Stored(samples, mode, orientation_of(image), image.info.get("icc_profile"))
+    options = {"index": 0} if codec == "avif" else {}
+    samples: Pixels = getattr(imagecodecs, f"{codec}_decode")(_read_from(file, 0), **options)
+    return np.atleast_3d(samples)
 
 
-def _decode_heic(file: BinaryIO, source: str) -> Stored:
-    import pi_heif
-
-    heif = pi_heif.open_heif(file, convert_hdr_to_8bit=False)
-    check_pixels(*heif.size, source)
+def _decode_heic(heif: Any, source: str) -> Stored:
     if len(heif) > 1:
-        logger.warning("%s holds several images; only the main one is read.", source)
+        warn_of_other_images(source)
     samples = np.atleast_3d(np.array(heif))
     # libheif has turned the picture already; the EXIF tag only repeats that turn.
-    mode = "L" if samples.shape[2] < 3 else "RGB"
-    return Stored(samples, mode, 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
+    stored = Stored(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
+    if samples.dtype == np.uint16:  # pi-heif shifts the bits up, which leaves white a little short.
+        stored.white = 2**16 - 2 ** (16 - heif.info["bit_depth"])
+    if coded := heif.info.get("nclx_profile"):
+        _obey_code_points(stored, (coded["color_primaries"], coded["transfer_characteristics"]), source)
+    return stored
 
 
-def _decode_deep_tiff(file: BinaryIO, source: str) -> Stored | None:
-    """A TIFF of more than 8 bits a sample, which Pillow would truncate or refuse."""
-    import tifffile
+def _obey_named_space(stored: Stored, start: bytes, image: Image.Image, source: str) -> None:
+    """Some files name their colour space without embedding its profile."""
+    exif = image.info.get("exif", b"")
+    if image.format == "AVIF":
+        _obey_code_points(stored, _after(start, b"colrnclx", ">HH"), source)
+    elif image.format == "PNG":
+        _obey_code_points(stored, _after(start, b"\0\0\0\4cICP", "BB"), source)
+    elif stored.mode == "RGB" and not stored.profile and any(mark in exif for mark in _ADOBE_RGB_MARKS):
+        stored.profile = adobe_rgb_profile()
 
-    with tifffile.TiffFile(file, name="image.tif") as tiff:
-        page: Any = tiff.pages.first
-        if "DNGVersion" in page.tags or (page.is_reduced and page.subifds):
-            raise CalotypeError(f"{source} is a camera raw file. Develop it and export it as TIFF or PNG.")
-        if page.bitspersample <= 8:
-            return None
-        check_pixels(page.imagewidth, page.imagelength * page.imagedepth, source)
-        if page.photometric not in _TIFF_MODES or page.samplesperpixel > 8:
-            raise CalotypeError(f"{source} is neither grey, RGB nor CMYK. Export it as RGB.")
-        if tiff.pages.is_multipage:
-            _warn_of_other_frames(source)
-        planes = page.asarray(squeeze=False)[:, 0]
-        orientation, profile = page.tags.valueof("Orientation"), page.tags.valueof("InterColorProfile")
-    samples = np.concatenate(planes, axis=2) if len(planes) > 1 else planes[0]
-    if samples.dtype == np.uint16 and page.bitspersample < 16:
-        samples = np.rint(samples * np.float32(65535 / (2**page.bitspersample - 1))).astype(np.uint16)
-    if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
-        samples[..., 0] = ~samples[..., 0]
-    mode = _TIFF_MODES[page.photometric]
-    # An extra channel of no stated meaning is a scanner's infrared or a saved selection, not alpha.
-    extra = page.extrasamples[0] if page.extrasamples else tifffile.EXTRASAMPLE.UNASSALPHA
-    channels = len(mode) + (extra != tifffile.EXTRASAMPLE.UNSPECIFIED)
-    return Stored(
-        samples[..., :channels], mode, orientation, profile, extra == tifffile.EXTRASAMPLE.ASSOCALPHA
-    )
+
+def _obey_code_points(stored: Stored, points: tuple[int, ...], source: str) -> None:
+    primaries, transfer = points
+    if stored.mode != "RGB":
+        return
+    if transfer in HDR_TRANSFERS:
+        say_once(f"{source} is HDR; tone-mapping it to standard range, which dims its highlights.")
+        stored.samples = sixteen_bit(stored.samples, stored.white or np.iinfo(stored.samples.dtype).max)
+        stored.samples[..., :3] = to_srgb(stored.samples[..., :3], primaries, transfer)
+        stored.profile = stored.white = None
+    elif primaries in WIDE_PRIMARIES and not stored.profile:
+        stored.profile = wide_profile(primaries)

@@ -1,7 +1,6 @@
 """Any image as upright RGB or grey."""
 
 import io
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from PIL import Image
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files import open_file
 from calotype.media.images.colour import cmyk_to_srgb, grey_to_srgb, srgb_pixels, usable_profile
-from calotype.media.images.decoding import Stored, decode, from_pillow, refusing_damage
+from calotype.media.images.decoding import decode, from_pillow, refusing_damage
 from calotype.media.images.picture import (
     Picture,
     Pixels,
@@ -20,13 +19,13 @@ from calotype.media.images.picture import (
     unpremultiplied,
     upright,
 )
-
-logger = logging.getLogger(__name__)
+from calotype.media.images.stored import Stored, mode_of, sixteen_bit
+from calotype.media.notes import say_once
 
 ImageLike = Image.Image | Pixels | str | Path
 
-# Filters overshoot a little. Floats past this are on some other scale, such as 0 to 255.
-_FLOAT_CEILING = 2
+# Filters overshoot a little. Floats past these are on some other scale, such as 0 to 255.
+_FLOAT_FLOOR, _FLOAT_CEILING = -0.25, 2
 
 
 def read_picture(path: Path) -> Picture:
@@ -53,7 +52,7 @@ def decode_grey(data: bytes, source: str) -> Pixels:
 
 
 def as_rgb(image: ImageLike) -> Pixels:
-    """What `read_rgb` gives, from a path, a Pillow image or an array (uint8, uint16, or floats from 0 to 1)."""
+    """What `read_rgb` gives, from a path, a Pillow image or an array (uint8, uint16, or floats up to 1)."""
     return _rgb(*_as_stored(image))
 
 
@@ -80,7 +79,7 @@ def _as_stored(image: ImageLike) -> tuple[Stored, str]:
     samples = np.atleast_3d(array)
     if array.ndim not in (2, 3) or not array.size or samples.shape[2] > 4:
         raise UsageError(f"An image must be height x width, with 1 to 4 channels last; got {array.shape}.")
-    return Stored(samples.copy(), "L" if samples.shape[2] < 3 else "RGB"), "The array"
+    return Stored(samples.copy(), mode_of(samples)), "The array"
 
 
 def _rgb(stored: Stored, source: str) -> Pixels:
@@ -96,6 +95,8 @@ def _grey(stored: Stored, source: str) -> Pixels:
 
 def _picture(stored: Stored, source: str) -> Picture:
     samples = upright(_unsigned(stored.samples, source), stored.orientation)
+    if stored.white is not None and stored.white < 65535:
+        samples = sixteen_bit(samples, stored.white)
     channels = len(stored.mode)
     colour, alpha = samples[..., :channels], None
     if samples.shape[2] > channels:
@@ -118,15 +119,13 @@ def _unsigned(samples: Pixels, source: str) -> Pixels:
     if samples.dtype.kind == "u" and samples.itemsize == 2:
         return samples.astype(np.uint16, copy=False)
     if samples.dtype.kind != "f":
-        raise CalotypeError(
-            f"{source} holds {samples.dtype} values, whose white is unknown. Use uint8 or uint16."
-        )
+        raise CalotypeError(f"{source} holds {samples.dtype} values, whose white is unknown. Use uint8 or uint16.")
     low, high = samples.min(), samples.max()
-    if not 1 - _FLOAT_CEILING < low <= high <= _FLOAT_CEILING:
+    if not _FLOAT_FLOOR <= low <= high <= _FLOAT_CEILING:
         raise CalotypeError(
             f"{source} holds floats from {low:g} to {high:g}, but black must be 0 and white 1. "
             "Scale or tone-map it, or use 8 or 16 bits."
         )
     if low < -0.01 or high > 1.01:
-        logger.warning("%s holds floats from %g to %g; clipping them to between 0 and 1.", source, low, high)
+        say_once(f"{source} holds floats from {low:g} to {high:g}; clipping them to between 0 and 1.")
     return np.asarray(np.rint(samples.astype(np.float32).clip(0, 1) * 65535), np.uint16)

@@ -10,19 +10,22 @@ from typing import BinaryIO
 from calotype.errors import CalotypeError
 from calotype.media.files import Skipped, pair_by_name, read_error
 from calotype.media.images.decoding import (
+    HEADER_BYTES,
+    JPEG_END,
+    JPEG_START,
     PNG_SIGNATURE,
-    TIFF_SIGNATURES,
-    decode,
     is_heic,
+    open_heic,
     open_image,
     orientation_of,
     refusing_damage,
 )
+from calotype.media.images.tiff import TIFF_SIGNATURES, first_page
 from calotype.media.limits import check_pixels
 
 Size = tuple[int, int]
 
-_BLOCK = 4096
+_CHECKED_ON_OPENING = ("JPEG", "MPO", "WEBP", "AVIF")
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
 _JPEG_EXIF_OR_XMP = 0xE1
 _JPEG_SCAN = 0xDA
@@ -59,10 +62,10 @@ def survey_pairs(first: Path, second: Path) -> tuple[list[tuple[Path, Path]], li
 def _measure(path: Path) -> Size:
     try:
         with io.FileIO(path) as file:
-            start = end = file.read(_BLOCK)
-            if len(start) == _BLOCK:
-                file.seek(-_BLOCK, os.SEEK_END)
-                end = file.read(_BLOCK)
+            start = end = file.read(HEADER_BYTES)
+            if len(start) == HEADER_BYTES:
+                file.seek(-HEADER_BYTES, os.SEEK_END)
+                end = file.read(HEADER_BYTES)
             if size := _plain_jpeg_size(start, end) or _plain_png_size(start, end):
                 check_pixels(*size, path)
                 return size
@@ -74,7 +77,7 @@ def _measure(path: Path) -> Size:
 
 def _plain_jpeg_size(start: bytes, end: bytes) -> Size | None:
     """The size of a whole JPEG that has no tag to turn it, several times sooner than Pillow finds it."""
-    if not (start.startswith(b"\xff\xd8") and end.endswith(b"\xff\xd9")):
+    if not (start.startswith(JPEG_START) and end.endswith(JPEG_END)):
         return None
     offset, size = 2, None
     while offset + 9 <= len(start) and start[offset] == 0xFF:
@@ -104,68 +107,21 @@ def _has_png_tag(block: bytes) -> bool:
 
 
 def _measure_by_decoder(file: BinaryIO, start: bytes, end: bytes, source: str) -> Size:
-    """Trust the header of a file that ends as it should, and decode any other."""
-    length = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    header: tuple[Size, object] | None = None
+    """Trust the header where a cut-off file would show, and otherwise decode."""
+    orientation = None
     if start.startswith(TIFF_SIGNATURES):
-        header = _tiff_header(file, length)
-    elif _ends_properly(file, start, end, length):
-        header = _heic_header(file) if is_heic(start) else _pillow_header(file, source)
-    if header is None:
-        file.seek(0)
-        stored = decode(file, source)
-        header = (stored.samples.shape[1], stored.samples.shape[0]), stored.orientation
-    (width, height), orientation = header
-    check_pixels(width, height, source)
-    return (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-
-
-def _ends_properly(file: BinaryIO, start: bytes, end: bytes, length: int) -> bool:
-    if start.startswith(b"\xff\xd8"):
-        return end.rstrip(b"\0").endswith(b"\xff\xd9")
-    if start.startswith(PNG_SIGNATURE):
-        return end.endswith(_PNG_END) and not _has_png_tag(end)
-    if start.startswith(b"RIFF"):
-        return int.from_bytes(start[4:8], "little") + 8 == length
-    if start.startswith(b"BM"):
-        return int.from_bytes(start[2:6], "little") == length
-    if start[4:8] != b"ftyp":
-        return False
-    offset, kinds = 0, set()
-    while offset < length:
-        file.seek(offset)
-        box = file.read(16)
-        kinds.add(box[4:8])
-        size = int.from_bytes(box[:4])
-        offset += (int.from_bytes(box[8:]) if size == 1 else size) or length
-    return offset == length and b"mdat" in kinds
-
-
-def _pillow_header(file: BinaryIO, source: str) -> tuple[Size, object]:
-    image = open_image(file, source)
-    # Asking a PNG for EXIF that its header lacks would decode it.
-    return image.size, orientation_of(
-        image
-    ) if image.format != "PNG" or image.info.keys() & _PNG_INFO else None
-
-
-_PNG_INFO = {"exif", "xmp", "Raw profile type exif"}
-
-
-def _heic_header(file: BinaryIO) -> tuple[Size, object]:
-    import pi_heif
-
-    file.seek(0)
-    return pi_heif.open_heif(file).size, None
-
-
-def _tiff_header(file: BinaryIO, length: int) -> tuple[Size, object] | None:
-    import tifffile
-
-    with tifffile.TiffFile(file, name="image.tif") as tiff:
-        page = tiff.pages.first
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-        if page.is_reduced or max(ends) > length:
-            return None
-        return (page.imagewidth, page.imagelength), page.tags.valueof("Orientation")
+        with first_page(file, source) as page:
+            size, orientation = (page.imagewidth, page.imagelength), page.tags.valueof("Orientation")
+    elif is_heic(start):
+        size = open_heic(file, source).size
+    else:
+        image = open_image(file, source)
+        whole_bitmap = image.format == "BMP" and int.from_bytes(start[2:6], "little") == file.seek(0, os.SEEK_END)
+        whole_png = image.format == "PNG" and end.endswith(_PNG_END)
+        if not (whole_bitmap or whole_png or image.format in _CHECKED_ON_OPENING):
+            image.load()
+        # Asking a PNG for EXIF that its header lacks decodes it.
+        if not whole_png or _has_png_tag(end) or image.info.keys() & {"exif", "xmp", "Raw profile type exif"}:
+            orientation = orientation_of(image)
+        size = image.size
+    return (size[1], size[0]) if orientation in (5, 6, 7, 8) else size

@@ -37,12 +37,10 @@ def write_image(path: Path, pixels: Pixels, *, synthetic: bool = False) -> None:
 
 
 def write_picture(path: Path, picture: Picture, *, synthetic: bool = False) -> None:
-    """Write all that the format can keep, and say what it cannot. `synthetic` labels it as made by a model."""
+    """Write all that the format can keep, and say what it cannot. `synthetic` labels it as generated."""
     suffix = path.suffix.lower()
     if suffix not in WRITTEN_IMAGE_SUFFIXES:
-        raise UsageError(
-            f"Cannot write an image as {path}. Use one of: {' '.join(sorted(WRITTEN_IMAGE_SUFFIXES))}."
-        )
+        raise UsageError(f"Cannot write an image as {path}. Use one of: {' '.join(sorted(WRITTEN_IMAGE_SUFFIXES))}.")
     if picture.pixels.dtype not in (np.uint8, np.uint16):
         raise TypeError(f"Pixels must be uint8 or uint16, not {picture.pixels.dtype}.")
     if suffix == ".png":
@@ -97,17 +95,13 @@ def _encode_eight_bit(path: Path, picture: Picture, synthetic: bool) -> bytes:
     options = dict(_EIGHT_BIT_FORMATS[path.suffix.lower()])
     name = options["format"]
     if name in _LONGEST_SIDES and max(picture.pixels.shape) > _LONGEST_SIDES[name]:
-        raise CalotypeError(
-            f"{path}: a {name} side is at most {_LONGEST_SIDES[name]} pixels. Write .png or .tif."
-        )
+        raise CalotypeError(f"{path}: a {name} side is at most {_LONGEST_SIDES[name]} pixels. Write .png or .tif.")
     if picture.pixels.dtype == np.uint16:
         logger.warning("%s: %s keeps 8 of the 16 bits. Write .png or .tif to keep them all.", path, name)
     pixels = srgb_pixels(picture) if name == "BMP" else eight_bit(picture.pixels)
     alpha = None if picture.alpha is None else eight_bit(picture.alpha)
     if alpha is not None and name in ("JPEG", "BMP"):
-        logger.warning(
-            "%s: %s has no alpha, so the picture is laid on white. Write .png to keep it.", path, name
-        )
+        logger.warning("%s: %s has no alpha, so the picture is laid on white. Write .png to keep it.", path, name)
         pixels, alpha = on_white(pixels, alpha), None
     if picture.profile:
         options["icc_profile"] = picture.profile

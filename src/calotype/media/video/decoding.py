@@ -1,6 +1,5 @@
 """From a video file to its frames as stored, with their times."""
 
-import logging
 import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -13,12 +12,11 @@ from calotype.errors import CalotypeError
 from calotype.media.containers import is_cut_off
 from calotype.media.files import open_file
 from calotype.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
-
-logger = logging.getLogger(__name__)
+from calotype.media.notes import say_once
 
 # Playlists are left out: they would have FFmpeg open whatever files and addresses they name.
 _OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,dv,gif,apng,h264,hevc,ivf,yuv4mpegpipe",
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,dv,gif,h264,hevc,yuv4mpegpipe",
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_FRAME_PIXELS),
 }
@@ -56,9 +54,7 @@ def picture_stream(container: Any, path: Path) -> Any:
     """The main video stream, which is never the cover art."""
     from av.stream import Disposition
 
-    streams = [
-        stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic
-    ]
+    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
     if not streams:
         raise CalotypeError(f"{path} has no moving picture. Give a video.")
     best = container.streams.best("video")
@@ -86,9 +82,13 @@ def timed_frames(stream: Any, path: Path) -> Generator[tuple[Any, Fraction], Non
     jump = Fraction(0)
     for count, frame in enumerate(_frames(stream), start=1):
         _check_count(count, path)
+        if frame.is_corrupt:
+            say_once(f"{path} has damaged frames, which are patched from their neighbours.")
         stamp = frame.dts if counted else frame.pts
         if first is None or previous is None:
-            time = first = tick * (stamp or 0)
+            if counted and stamp is not None:  # The decoder hands out reordered frames late.
+                jump = tick * ((stream.start_time or 0) - stamp)
+            time = first = tick * (stamp or 0) + jump
         elif stamp is None:
             time = previous + period
         else:

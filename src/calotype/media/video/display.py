@@ -9,17 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from calotype.media.images.picture import Pixels, on_white, upright
+from calotype.media.images.picture import Pixels, eight_bit, on_white, upright
+from calotype.media.images.tones import BT709, HDR_TRANSFERS, WIDE_PRIMARIES, to_srgb
 from calotype.media.limits import MAX_FRAME_PIXELS, check_pixels
 from calotype.media.video.decoding import codec_threads
 
 logger = logging.getLogger(__name__)
 
-# Code points of ITU-T H.273.
-BT709 = 1
 _UNSPECIFIED = 2
-_HDR_TRANSFERS = (16, 18)
-_WIDE_PRIMARIES = (9, 11, 12)
 _HD_SIDE = 1280
 # The signs of a display matrix's first two rows, and the EXIF orientation that means the same.
 _ORIENTATIONS = {
@@ -53,19 +50,18 @@ class Display:
             "width": width,
             "height": height,
             "format": "rgba" if has_alpha else "rgb24",
-            "interpolation": Interpolation.BICUBIC
-            | Interpolation.ACCURATE_RND
-            | Interpolation.FULL_CHR_H_INT,
+            "interpolation": Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT,
             "threads": codec_threads(),
         }
         if (width, height) != self._stored:
             logger.info("%s has oblong pixels; stretching it to %dx%d, as players do.", path, *self.size)
         if first.interlaced_frame:
             logger.info("%s is interlaced; making one whole frame of each pair of fields.", path)
-        if first.color_trc in _HDR_TRANSFERS:
+        if first.color_trc in HDR_TRANSFERS:
             logger.warning("%s is HDR; tone-mapping it to standard range, which dims its highlights.", path)
-        if first.color_trc in _HDR_TRANSFERS or first.color_primaries in _WIDE_PRIMARIES:
-            self._options |= {"dst_color_trc": BT709, "dst_color_primaries": BT709}
+        self._space = (first.color_primaries, first.color_trc)
+        if first.color_trc in HDR_TRANSFERS or first.color_primaries in WIDE_PRIMARIES:
+            self._options["format"] = "rgba64le" if has_alpha else "rgb48le"
 
     def pixels(self, frame: Any) -> Pixels:
         if (frame.width, frame.height) != self._stored and not self._warned_of_size:
@@ -75,6 +71,9 @@ class Display:
         if frame.colorspace == _UNSPECIFIED and max(self._stored) >= _HD_SIDE:
             frame.colorspace = BT709
         samples = self._reformatter.reformat(frame, **self._options).to_ndarray()
+        if samples.dtype == np.uint16:
+            samples[..., :3] = to_srgb(samples[..., :3], *self._space)
+            samples = eight_bit(samples)
         if samples.shape[2] == 4:
             samples = on_white(samples[..., :3], samples[..., 3])
         return upright(samples, self._orientation)

@@ -70,7 +70,7 @@ class VideoReader:
                 yield frame, time - self.start
             stated = frame.duration * frame.time_base if frame.duration and frame.time_base else 0
             if stated and abs(stated - 1 / self.rate) > _SAME_MOMENT:
-                self._last_frame = {time - self.start: stated}
+                self._last_frame = {time - self.start: Fraction(stated)}
 
 
 def frames_at(reader: VideoReader, times: Iterable[Fraction]) -> Iterator[Pixels]:

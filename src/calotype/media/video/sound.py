@@ -35,9 +35,7 @@ class Sound:
             starts = [start]
             for track in container.streams.audio:
                 if track.codec_context is None or not (track.sample_rate and track.channels):
-                    logger.warning(
-                        "%s: sound track %d cannot be decoded and is left out.", source, track.index
-                    )
+                    logger.warning("%s: sound track %d cannot be decoded and is left out.", source, track.index)
                     continue
                 self._add(track)
                 if track.start_time is not None:

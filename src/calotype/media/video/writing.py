@@ -14,9 +14,9 @@ import numpy as np
 from calotype.atomic import atomic_path, write_error
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.images.picture import Pixels
+from calotype.media.images.tones import BT709
 from calotype.media.labels import SYNTHETIC_COMMENT, SYNTHETIC_SOURCE_TYPE
 from calotype.media.video.decoding import DEFAULT_RATE, codec_threads, local_address
-from calotype.media.video.display import BT709
 from calotype.media.video.reading import VideoReader
 from calotype.media.video.sound import Sound
 
@@ -37,9 +37,7 @@ _FORMATS = {
     ".m4v": _Format("mp4", "libx264", "yuv420p", _H264),
     ".mov": _Format("mov", "libx264", "yuv420p", _H264),
     ".mkv": _Format("matroska", "ffv1", "bgr0", {}),
-    ".webm": _Format(
-        "webm", "libvpx-vp9", "yuv420p", {"crf": "14", "b": "0", "cpu-used": "4", "row-mt": "1"}
-    ),
+    ".webm": _Format("webm", "libvpx-vp9", "yuv420p", {"crf": "14", "b": "0", "cpu-used": "4", "row-mt": "1"}),
 }
 _RGB_MATRIX, _LIMITED_RANGE, _FULL_RANGE = 0, 1, 2
 _FEWEST_TICKS, _MOST_TICKS = 10_000, 1_000_000
@@ -86,9 +84,7 @@ class VideoWriter:
             if not self._written:
                 self._begin(pixels.shape)
             if pixels.shape != self._shape or pixels.dtype != np.uint8:
-                raise ValueError(
-                    f"Frames must all be uint8 {self._shape}, not {pixels.dtype} {pixels.shape}."
-                )
+                raise ValueError(f"Frames must all be uint8 {self._shape}, not {pixels.dtype} {pixels.shape}.")
             self._time = self._next_time() if time is None else time
             moment = self._time + (self._sound.lead if self._sound else 0)
             frame = self._frame(pixels)
@@ -118,15 +114,13 @@ class VideoWriter:
         self._resources.callback(self._release)
         if self._synthetic:
             self._output.metadata.update(comment=SYNTHETIC_COMMENT, description=SYNTHETIC_SOURCE_TYPE)
-        self._stream = self._output.add_stream(codec, rate=self._rate, options=dict(options))
-        encoder = self._stream.codec_context
+        self._stream: Any = self._output.add_stream(codec, rate=self._rate, options=dict(options))
+        encoder: Any = self._stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = width, height, pixel_format
         encoder.time_base = self._stream.time_base = self._tick
         encoder.thread_count, encoder.thread_type = codec_threads(), "AUTO"
         encoder.color_primaries = encoder.color_trc = BT709
-        encoder.colorspace, encoder.color_range = (
-            (BT709, _LIMITED_RANGE) if subsampled else (_RGB_MATRIX, _FULL_RANGE)
-        )
+        encoder.colorspace, encoder.color_range = (BT709, _LIMITED_RANGE) if subsampled else (_RGB_MATRIX, _FULL_RANGE)
         if self._like:
             self._sound = Sound(self._like.path, self._like.start, self._output)
 

@@ -1,0 +1,128 @@
+import h5py
+import numpy as np
+import pytest
+import tifffile
+
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.depth import read_depth, read_intrinsics, read_rgbd_h5, write_depth, write_point_cloud
+from calotype.media.images import write_image
+from tests.media.samples import gradient
+
+METRES = np.float32([[0, 0.5, 1.25], [40, 0, 2]])
+CAMERA = [[520.5, 0, 319.5], [0, 521, 239.5], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("name", ["depth.png", "depth.NPY"])
+@pytest.mark.parametrize("units", [256, 1000])
+def test_depth_reads_back_with_the_same_units(tmp_path, name, units):
+    write_depth(tmp_path / name, METRES, units)
+    assert np.array_equal(read_depth(tmp_path / name, units), METRES)
+
+
+def test_other_forms_of_the_same_map(tmp_path):
+    millimetres = (METRES * 1000).astype(np.uint16)
+    write_image(tmp_path / "three.png", np.dstack([millimetres] * 3))
+    tifffile.imwrite(tmp_path / "holes.tif", np.float32([[np.nan, 500, 1250], [40000, -np.inf, 2000]]))
+    tifffile.imwrite(tmp_path / "turned.tif", np.rot90(millimetres), extratags=[(274, "H", 1, 6, True)])
+    np.save(tmp_path / "wide.npy", millimetres.astype(">i4")[..., None])
+    (tmp_path / "kinect.pgm").write_bytes(b"P5 3 2 65535\n" + millimetres.astype(">u2").tobytes())
+    (tmp_path / "short.pgm").write_bytes(b"P5 3 2 40000\n" + millimetres.astype(">u2").tobytes())
+    for path in tmp_path.iterdir():
+        assert np.array_equal(read_depth(path, 1000), METRES), path.name
+
+
+def test_writing_never_wraps_or_turns_a_reading_into_a_hole(tmp_path, caplog):
+    write_depth(tmp_path / "far.png", np.float32([[70, 1e-5, np.nan, -1]]), 1000)
+    assert read_depth(tmp_path / "far.png", 1).tolist() == [[65535, 1, 0, 0]]
+    assert "1 pixels lie past 65.535 m" in caplog.text
+
+
+def test_what_is_not_depth_is_refused(tmp_path):
+    write_image(tmp_path / "preview.png", gradient()[..., 0])
+    write_image(tmp_path / "colour.png", gradient(dtype=np.uint16))
+    np.save(tmp_path / "pickled.npy", np.array([{}]))
+    with (tmp_path / "huge.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (10**6,) * 2})
+    causes = {
+        "preview.png": "8 bits",
+        "colour.png": "one value a pixel",
+        "pickled.npy": "not an",
+        "huge.npy": "cut off",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(CalotypeError, match=f"{name} .*{cause}"):
+            read_depth(tmp_path / name, 1000)
+    with pytest.raises(UsageError, match="above 0"):
+        read_depth(tmp_path / "colour.png", 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "5.205e+02 0 319.5\n0 521 239.5\n0 0 1\n",
+        "Camera 2\n520,5;0;319,5\n;;\n0;521;239,5\n0;0;1\n",
+        "520.5,0,319.5,0\n0,521,239.5,0\n0,0,1,0\n0,0,0,1\n",
+        "[[520.5   0.  319.5]\n [  0.  521.  239.5]\n [  0.    0.    1. ]]",
+        "# fx fy cx cy\n520.5 521 319.5 239.5\n",
+        "cx,cy,fx,fy\n319.5,239.5,520.5,521\n",
+        "cx = 319.5\ncy = 239.5\nfx = 520,5\nfy = 521\n",
+        '{"width": 640, "fx": 520.5, "fy": 521, "ppx": 319.5, "ppy": 239.5}',
+        '{"width": 640, "intrinsic_matrix": [520.5, 0, 0, 0, 521, 0, 319.5, 239.5, 1]}',
+        '{"K": [[520.5, 0, 319.5], [0, 521, 239.5], [0, 0, 1]], "D": [0, 0]}',
+        "%YAML:1.0\ncamera_matrix: !!opencv-matrix\n  rows: 3\n"
+        "  data: [520.5, 0., 319.5, 0.,\n 521., 239.5, 0., 0., 1.]",
+    ],
+)
+def test_intrinsics(tmp_path, text):
+    (tmp_path / "camera.txt").write_text(text)
+    assert read_intrinsics(tmp_path / "camera.txt").tolist() == CAMERA
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("NaN 0 319\n0 521 239\n0 0 1", "line 1"),
+        ("520 0 319\n0 521 239\n", "6 numbers"),
+        ("1 2 3\n4 5 6\n7 8 9", "not an intrinsic matrix"),
+        ("K: [1]\ncam_K: [2]", "2 matrices"),
+    ],
+)
+def test_bad_intrinsics(tmp_path, text, message):
+    (tmp_path / "camera.txt").write_text(text)
+    with pytest.raises(CalotypeError, match=message):
+        read_intrinsics(tmp_path / "camera.txt")
+
+
+def test_a_point_cloud_has_one_point_for_each_reading(tmp_path):
+    rgb = gradient(2, 3)
+    write_point_cloud(tmp_path / "cloud.ply", METRES, rgb, np.array([[2.0, 0, 1], [0, 4, 0], [0, 0, 1]]))
+    header, body = (tmp_path / "cloud.ply").read_bytes().split(b"end_header\n")
+    points = np.frombuffer(body, [("at", "<f4", 3), ("rgb", "u1", 3)])
+    assert b"element vertex 4\n" in header and np.array_equal(points["rgb"], rgb[METRES > 0])
+    assert points["at"].tolist() == [[0, 0, 0.5], [0.625, 0, 1.25], [-20, 10, 40], [1, 0.5, 2]]
+
+
+def write_frame(path, add_depth):
+    with h5py.File(path, "w") as file:
+        file["rgb"] = np.moveaxis(gradient(2, 3), 2, 0)
+        add_depth(file)
+    return path
+
+
+def test_nyu_frames(tmp_path):
+    whole = write_frame(tmp_path / "whole.h5", lambda file: file.update(depth=METRES))
+    rgb, metres = read_rgbd_h5(whole)
+    assert np.array_equal(rgb, gradient(2, 3)) and np.array_equal(metres, METRES)
+    faults = [
+        ("no 'depth'", lambda file: None),
+        ("is a link", lambda file: file.update(depth=h5py.ExternalLink(str(whole), "depth"))),
+        ("is a link", lambda file: file.create_dataset("depth", (2, 3), "f4", external=str(whole))),
+        ("within the limit", lambda file: file.create_dataset("depth", (10**6, 10**6), "f4", chunks=True)),
+        ("float metres", lambda file: file.update(depth=METRES[:1])),
+    ]
+    for message, add_depth in faults:
+        with pytest.raises(CalotypeError, match=message):
+            read_rgbd_h5(write_frame(tmp_path / "bad.h5", add_depth))
+    whole.write_bytes(whole.read_bytes()[:-9])
+    with pytest.raises(CalotypeError, match="cut off"):
+        read_rgbd_h5(whole)
