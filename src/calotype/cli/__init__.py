@@ -21,7 +21,7 @@ _COMMANDS = {
 
 
 def build_parser(words: Sequence[str]) -> ArgumentParser:
-    """`words` is the command line, from which `predict` and others learn whose flags to offer."""
+    """Return the parser of the command that `words` begin with, or else the one that lists the commands."""
     parser = ArgumentParser(
         "calotype",
         description="Train, score and run image models made of several networks.",
@@ -33,11 +33,11 @@ def build_parser(words: Sequence[str]) -> ArgumentParser:
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition(": ")[2]
         command = commands.add_parser(
-            name, help=summary.rstrip("."), description=summary.capitalize(), allow_abbrev=False
+            name, help=summary.rstrip("."), description=summary[:1].upper() + summary[1:], allow_abbrev=False
         )
-        command.set_defaults(run=module.run)
         if name in words[:1]:
             module.add_arguments(command, words[1:])
+            return command
     return parser
 
 
@@ -45,7 +45,10 @@ def main(words: Sequence[str] | None = None) -> int:
     given = sys.argv[1:] if words is None else words
 
     def run() -> None:
-        arguments = build_parser(given).parse_args(given)
-        arguments.run(arguments)
+        parser = build_parser(given)
+        if not given or given[0] not in _COMMANDS:
+            parser.parse_args(given[:1])  # Prints help, the version or an error, and exits.
+        # Intermixed, so that input files may follow flags.
+        _COMMANDS[given[0]].run(parser.parse_intermixed_args(given[1:]))
 
     return exit_code_of(run)

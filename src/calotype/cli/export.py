@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
         "recipe": header.recipe,
         "origin": header.origin,
         "licence": header.licence,
-        "facts": json.dumps(header.facts),
+        "facts": json.dumps(header.shown_facts),
     }
     session, error = export_onnx(model, arguments.out, metadata)
     print(f"Wrote {arguments.out}. In ONNX Runtime it is within {error:.2g} of PyTorch.")

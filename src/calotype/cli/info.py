@@ -35,9 +35,13 @@ def run(arguments: Namespace) -> None:
         results = {"scores": validation.get("scores", {}), "baselines": validation.get("baselines", {})}
         rows = [dict(zip(("name", "type", "shape", "parameters"), row, strict=True)) for row in layers]
         versions = header.model_dump(include={"format_version", "recipe_version"})
-        print(json.dumps(header.facts | summary | versions | results | {"settings": header.settings, "layers": rows}))
+        print(
+            json.dumps(
+                header.shown_facts | summary | versions | results | {"settings": header.settings, "layers": rows}
+            )
+        )
         return
-    for name, value in (summary | header.facts).items():
+    for name, value in (summary | header.shown_facts).items():
         print(f"{name}: {f'{value:,}' if type(value) is int else shorten(str(value), 300)}")
     if validation.get("scores"):
         print()

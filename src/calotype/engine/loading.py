@@ -89,11 +89,15 @@ class StepBatches(Dataset[Any]):
         raise CalotypeError(f"{_ATTEMPTS} training samples in a row could not be read. The last: {problems[-1]}")
 
 
-def load_steps(batches: StepBatches, steps: range, workers: int | None, device: torch.device) -> Iterator[list[Any]]:
-    """Start loading, and return the micro-batches of each of `steps` in turn."""
+@contextmanager
+def load_steps(
+    batches: StepBatches, steps: range, workers: int | None, device: torch.device
+) -> Iterator[Iterator[list[Any]]]:
+    """Start loading, and lend an iterator over the micro-batches of each of `steps`."""
     workers = min(_default_workers(device) if workers is None else workers, len(steps))
     if not workers:
-        return _unpack(_load_here(batches, step) for step in steps)
+        yield _unpack(_load_here(batches, step) for step in steps)
+        return
     with blocked_signals(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
         loader = DataLoader(
@@ -105,26 +109,9 @@ def load_steps(batches: StepBatches, steps: range, workers: int | None, device: 
             pin_memory=device.type == "cuda",
             worker_init_fn=_start_worker,
         )
-        return _unpack(iter(loader))
-
-
-def _unpack(results: Iterator[Any]) -> Iterator[list[Any]]:
-    said: set[str] = set()
-    with _explain_dead_workers():
-        for result in results:
-            if isinstance(result, CalotypeError):
-                raise result
-            micro_batches, problems = result
-            for problem in sorted(set(problems) - said):
-                log.warning("Training goes on without a sample. %s", problem)
-            said.update(problems)
-            yield micro_batches
-
-
-@contextmanager
-def _explain_dead_workers() -> Iterator[None]:
+        results: Any = iter(loader)
     try:
-        yield
+        yield _unpack(results)
     except RuntimeError as error:
         if "DataLoader worker (pid" not in str(error):
             raise
@@ -132,6 +119,23 @@ def _explain_dead_workers() -> Iterator[None]:
             "A loader process died, most likely for lack of memory or shared memory. "
             "Lower --workers or cache_megabytes; the same command resumes."
         ) from error
+    finally:
+        # Python's exit would wait for ever on a worker that was left, since workers ignore SIGTERM.
+        results._shutdown_workers()
+        for worker in results._workers:
+            worker.kill()
+
+
+def _unpack(results: Iterator[Any]) -> Iterator[list[Any]]:
+    said: set[str] = set()
+    for result in results:
+        if isinstance(result, CalotypeError):
+            raise result
+        micro_batches, problems = result
+        for problem in sorted(set(problems) - said):
+            log.warning("Training goes on without a sample. %s", problem)
+        said.update(problems)
+        yield micro_batches
 
 
 def _load_here(batches: StepBatches, step: int) -> Any:

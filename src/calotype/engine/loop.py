@@ -40,7 +40,7 @@ class Loop:
         with ExitStack() as stack:
             stop = stack.enter_context(deferred_signals())
             batches = StepBatches(self.run.data.train, settings, self.updater.rows)
-            loader = load_steps(batches, steps, settings.workers, self.updater.runtime.device)
+            loader = stack.enter_context(load_steps(batches, steps, settings.workers, self.updater.runtime.device))
             bar = self.recorder and stack.enter_context(ProgressBar(progress.step, total, settings.batch_size))
             began = saved = time.monotonic()
             for step in steps:

@@ -15,7 +15,10 @@ from calotype.errors import CalotypeError
 S = TypeVar("S", bound=Settings)
 
 Facts = dict[str, Any]
-"""What a model knows beyond its settings, such as attribute names. It must survive JSON unchanged."""
+"""What a model knows beyond its settings, such as attribute names. It must survive JSON unchanged.
+
+`info` and ONNX metadata leave out keys that start with an underscore.
+"""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Header(Origin):
     """The latest validation up to `step`: its own step, scores, baselines and count."""
     checksum: int = 0
 
+    @property
+    def shown_facts(self) -> Facts:
+        return {name: value for name, value in self.facts.items() if not name.startswith("_")}
+
 
 def header_for(recipe: RecipeType, model: Model[Any], **more: Any) -> Header:
     settings = model.settings.model_dump(mode="json")

@@ -17,7 +17,7 @@ from calotype.errors import UsageError
 if TYPE_CHECKING:
     from calotype.engine.recipe import Recipe
 
-RecipeType: TypeAlias = "type[Recipe[Any, Any]]"
+RecipeType: TypeAlias = type["Recipe[Any, Any]"]
 
 
 @cache

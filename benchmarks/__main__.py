@@ -1,0 +1,77 @@
+"""python -m benchmarks: time each recipe's training step and prediction at the published size."""
+
+import logging
+import multiprocessing
+from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+
+import torch
+
+from benchmarks.overhead import step_seconds
+from benchmarks.rows import Row, measure, work_of
+from benchmarks.timing import limit
+from calotype.cli.options import add_runtime
+from calotype.cli.tables import print_table
+from calotype.engine.runtime import Runtime
+
+RECIPES = ["deblur", "depth", "font", "face", "reenact"]
+
+
+def main() -> None:
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(RECIPES)} or overhead; default: all")
+    parser.add_argument("--quick", action="store_true", help="our own cost on one thread, and nothing else")
+    add_runtime(parser)
+    arguments = parser.parse_args()
+    parts = arguments.parts or [*RECIPES, "overhead"]
+    if unknown := set(parts) - {*RECIPES, "overhead"}:
+        parser.error(f"there is no part {unknown.pop()!r}")
+    runtime, cores = Runtime.choose(arguments.device, arguments.precision), torch.get_num_threads()
+    thread_counts = [1] if arguments.quick or runtime.device.type != "cpu" else sorted({1, cores})
+
+    rows = []
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for recipe in (part for part in parts if part in RECIPES):
+            for index in range(len(work_of(recipe))):
+                rows.append(pool.submit(measure, recipe, index, runtime, thread_counts, arguments.quick).result())
+                print(f"{rows[-1].name}: {rows[-1].ours[1]:.4g} s; a yard is {rows[-1].yard:.3f} s", flush=True)
+    for threads in thread_counts:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.benchmark = True
+        if rows:
+            _print_rows(rows, runtime, threads)
+        if "overhead" in parts:
+            logging.getLogger("calotype").setLevel(logging.WARNING)
+            engine, bare = step_seconds(runtime)
+            print(
+                f"A small step on {runtime}: {1000 * engine:.2f} ms, bare {1000 * bare:.2f} ms, {engine / bare - 1:+.1%}"
+            )
+
+
+def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
+    most = limit(runtime)
+    native = runtime.precision != "fp32"
+    print(f"\nOn {runtime}; the limit is {most / 1e9:,.0f} GFLOP/s. The originals ran on one CPU thread.")
+    lines = []
+    for row in rows:
+        cost = row.ours[threads]
+        lines.append(
+            [
+                row.name,
+                f"{cost:.4g}",
+                f"{cost / row.yard:.3g}",
+                f"{row.original * row.yard / cost:.2f}x",
+                f"{row.target:g}x" if native else ">1x",
+                f"{row.plain[threads] / cost:.2f}x" if row.plain else "-",
+                f"{row.operations / cost / 1e9:,.0f} ({row.operations / cost / most:.0%})" if row.operations else "-",
+                f"{row.megabytes:,.0f}",
+                f"{row.onnx[threads] / row.yard:.3g}" if row.onnx else "-",
+            ]
+        )
+    print_table(
+        ["Work", "Seconds", "Yards", "To original", "Target", "To plain", "GFLOP/s", "Peak MB", "ONNX yards"], lines
+    )
+
+
+if __name__ == "__main__":
+    main()

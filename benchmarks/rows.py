@@ -1,0 +1,68 @@
+"""Measuring one piece of work. Each gets a process of its own, so that its peak memory is its own."""
+
+import tempfile
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.timing import operations, peak_megabytes, seconds, yard
+from benchmarks.work import Job, Work
+from calotype.engine.export import export_onnx, open_session
+from calotype.engine.model import Model
+from calotype.engine.runtime import Runtime
+
+
+@dataclass
+class Row:
+    """Seconds per piece of work, by thread count."""
+
+    name: str
+    original: float
+    target: float
+    yard: float
+    operations: float = 0
+    megabytes: float = 0
+    ours: dict[int, float] = field(default_factory=dict)
+    plain: dict[int, float] = field(default_factory=dict)
+    onnx: dict[int, float] = field(default_factory=dict)
+
+
+def work_of(recipe: str) -> list[Work]:
+    return import_module(f"benchmarks.{recipe}").WORK  # type: ignore[no-any-return]
+
+
+def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int], quick: bool) -> Row:
+    work = work_of(recipe)[index]
+    row = Row(f"{recipe}: {work.name}", work.original, work.target, yard())
+
+    def cost(job: Job, threads: int, on: Runtime = runtime, repeats: int = 3) -> float:
+        torch.set_num_threads(threads)
+        return seconds(job.run, on, repeats=2 if quick else repeats) / job.count
+
+    torch.backends.cudnn.benchmark = True
+    job = work.build(runtime)
+    row.ours = {threads: cost(job, threads) for threads in thread_counts}
+    row.megabytes = peak_megabytes(runtime)
+    if quick:
+        return row
+    row.operations = operations(job.run) / job.count
+
+    torch.backends.cudnn.benchmark = False
+    job = work.build(Runtime(runtime.device, "fp32", tuned=False))
+    row.plain = {threads: cost(job, threads, repeats=2) for threads in thread_counts}
+    if work.build_onnx and runtime.device.type == "cpu":
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "model.onnx")
+
+            def session(model: Model[Any]) -> Any:
+                if not file.exists():
+                    export_onnx(model, file, {})
+                return open_session(file.read_bytes())
+
+            for threads in thread_counts:
+                torch.set_num_threads(threads)
+                row.onnx[threads] = cost(work.build_onnx(session), threads)
+    return row

@@ -1,0 +1,75 @@
+"""Clocks, and the yardsticks that make costs comparable between machines."""
+
+import math
+import resource
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
+
+from calotype.engine.runtime import Runtime
+
+
+def seconds(run: Callable[[], object], runtime: Runtime, *, least: float = 0.5, repeats: int = 3) -> float:
+    """The best of `repeats` timings after a warm-up, each as long as `least` seconds if the work is shorter.
+
+    One CPU thread is timed in CPU seconds, which other programs disturb less; all else by the wall clock.
+    """
+    alone = runtime.device.type == "cpu" and torch.get_num_threads() == 1
+    clock = time.process_time if alone else time.perf_counter
+
+    def timed(calls: int) -> float:
+        start = clock()
+        for _ in range(calls):
+            run()
+        runtime.synchronize()
+        return (clock() - start) / calls
+
+    timed(1)
+    first = timed(1)
+    calls = max(round(least / first), 1)
+    return min([first, *(timed(calls) for _ in range(repeats - (calls == 1)))])
+
+
+def yard() -> float:
+    """The CPU seconds that one thread needs for 100 GFLOP of float32 convolution."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    image, kernel = torch.randn(4, 128, 64, 64), torch.randn(128, 128, 3, 3)
+    cost = seconds(lambda: functional.conv2d(image, kernel, padding=1), Runtime(), least=0.3, repeats=5)
+    torch.set_num_threads(threads)
+    return cost * 100e9 / (2 * image.numel() * kernel[0].numel())
+
+
+def limit(runtime: Runtime) -> float:
+    """The FLOP/s of a large channels-last 5 x 5 convolution in the runtime's precision."""
+    batch, width = (2, 64) if runtime.device.type == "cpu" else (32, 256)
+    image, kernel = (
+        torch.randn(shape).to(runtime.device, runtime.compute_dtype, memory_format=torch.channels_last)
+        for shape in ((batch, width, 128, 128), (width, width, 5, 5))
+    )
+    cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, least=0.3)
+    return 2 * image.numel() * kernel[0].numel() / cost
+
+
+def operations(run: Callable[[], object]) -> int:
+    """The floating-point operations of the convolutions and matrix products in one call."""
+
+    def fused_convolution(*shapes: torch.Size, out_shape: torch.Size, **_: object) -> int:
+        kernel = next(shape for shape in shapes[1:] if isinstance(shape, torch.Size) and shape != out_shape)
+        return 2 * math.prod(out_shape) * math.prod(kernel[1:])
+
+    fused = {torch.ops.mkldnn._convolution_pointwise: fused_convolution} if torch.backends.mkldnn.is_available() else {}
+    with FlopCounterMode(display=False, custom_mapping=fused) as counter:
+        run()
+    return counter.get_total_flops()
+
+
+def peak_megabytes(runtime: Runtime) -> float:
+    """On a GPU, what tensors took; on the CPU, the whole process."""
+    if runtime.device.type == "cuda":
+        return torch.cuda.max_memory_allocated() / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
