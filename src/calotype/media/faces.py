@@ -87,8 +87,7 @@ def crop(picture: np.ndarray, box: Box, size: int) -> np.ndarray:
     """Cut `box` out of a uint8 picture as `size` x `size`, repeating the edge where the box reaches beyond it."""
     rows, columns = _overlap(picture, box)
     margins = [
-        (span.start - start, start + box.side - span.stop)
-        for span, start in ((rows, box.top), (columns, box.left))
+        (span.start - start, start + box.side - span.stop) for span, start in ((rows, box.top), (columns, box.left))
     ]
     return resize(np.pad(picture[rows, columns], [*margins, (0, 0)], mode="edge"), size, size)
 
@@ -96,9 +95,7 @@ def crop(picture: np.ndarray, box: Box, size: int) -> np.ndarray:
 def paste(picture: np.ndarray, face: np.ndarray, box: Box) -> np.ndarray:
     """Return `picture` with `face` faded in over `box`. Pixels outside the box keep their values."""
     rows, columns = _overlap(picture, box)
-    inside = np.s_[
-        rows.start - box.top : rows.stop - box.top, columns.start - box.left : columns.stop - box.left
-    ]
+    inside = np.s_[rows.start - box.top : rows.stop - box.top, columns.start - box.left : columns.stop - box.left]
     old, new = picture[rows, columns].astype(np.float32), resize(face, box.side, box.side)[inside]
     result = picture.copy()
     result[rows, columns] = np.rint(old + _soft_mask(box.side)[inside] * (new - old))

@@ -1,0 +1,87 @@
+"""Following faces through a video with a steady square."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from calotype.media.faces import Box, Detector
+from calotype.media.video import Frame
+
+_LOOK_EVERY = 0.2
+"""Seconds between detections."""
+_PATIENCE = 1.0
+"""Seconds for which an unseen face is taken to be still there."""
+_FURTHEST_JUMP, _LARGEST_GROWTH = 0.75, 1.7
+_SLACK = 0.2
+"""The share of its width that a face may move or grow by before the square follows."""
+
+
+class Sighting(NamedTuple):
+    time: float
+    box: Box
+
+
+class Track:
+    """Where a face is over time."""
+
+    def __init__(self, runs: list[list[Sighting]]) -> None:
+        self.times = np.array([sighting.time for run in runs for sighting in run])
+        self._path = np.concatenate([_steadied([sighting.box for sighting in run]) for run in runs])
+        # Between two runs lies a cut or an absence, which the square must not glide across.
+        self._starts = np.cumsum([0, *map(len, runs)])
+
+    def at(self, time: float) -> Box | None:
+        """Return the face's box, or None if it was not seen near this time."""
+        nearest = int(np.abs(self.times - time).argmin())
+        if abs(self.times[nearest] - time) > _PATIENCE / 2:
+            return None
+        run = np.searchsorted(self._starts, nearest, side="right")
+        own = slice(self._starts[run - 1], self._starts[run])
+        return Box.around(*(float(np.interp(time, self.times[own], values)) for values in self._path[own].T))
+
+
+def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting]]:
+    """Link detections into unbroken runs of one face each, in the order of their first sightings."""
+    runs: list[list[Sighting]] = []
+    recent: list[list[Sighting]] = []
+    due = 0.0
+    for frame in frames:
+        if (time := float(frame.time)) < due:
+            continue
+        due = time + _LOOK_EVERY - 1e-3
+        recent = [run for run in recent if time - run[-1].time <= _PATIENCE]
+        for box in sorted(detector(frame.pixels), key=lambda box: -box.side):
+            near = [run for run in recent if box.distance(run[-1].box) < _FURTHEST_JUMP]
+            if any(run[-1].time == time for run in near):  # A second box on one face.
+                continue
+            alike = [run for run in near if 1 / _LARGEST_GROWTH < box.side / run[-1].box.side < _LARGEST_GROWTH]
+            if alike:
+                min(alike, key=lambda run: box.distance(run[-1].box)).append(Sighting(time, box))
+            else:
+                runs.append([Sighting(time, box)])
+                recent.append(runs[-1])
+    return runs
+
+
+def main_track(runs: list[list[Sighting]]) -> Track | None:
+    """Follow the face that is largest for longest and, where it is absent, the next best."""
+    chosen: list[list[Sighting]] = []
+    for run in sorted(runs, key=lambda run: -sum(sighting.box.side for sighting in run)):
+        apart = all(run[-1].time < other[0].time or other[-1].time < run[0].time for other in chosen)
+        if apart and (len(run) > 1 or not chosen):  # A lone sighting is usually false.
+            chosen.append(run)
+    return Track(sorted(chosen)) if chosen else None
+
+
+def _steadied(boxes: list[Box]) -> np.ndarray:
+    """Return rows of (x, y, side) that stand still through the detector's jitter and the head's small moves."""
+    from scipy.ndimage import gaussian_filter1d, median_filter
+
+    seen = median_filter(np.array([(*box.centre, box.side) for box in boxes]), (5, 1), mode="mirror")
+    path, place = np.empty_like(seen), np.median(seen, axis=0)
+    for index, row in enumerate(seen):
+        place = path[index] = place.clip(row - _SLACK * row[2], row + _SLACK * row[2])
+    # Rounding keeps the filter's last bits from tipping a still square between two pixels.
+    steady: np.ndarray = gaussian_filter1d(path, 1.5, axis=0, mode="nearest").round(3)
+    return steady

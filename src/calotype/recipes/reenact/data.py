@@ -1,0 +1,128 @@
+"""Pairs of frames to train on, and clips to animate for a score."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calotype.engine.prepared import read_manifest
+from calotype.engine.samples import Data, Samples, hold_out
+from calotype.errors import CalotypeError
+from calotype.media.cache import DecodedCache
+from calotype.media.files import Skipped
+from calotype.media.limits import MEGABYTE
+from calotype.recipes.reenact.clips import Clip, find_clips, person
+from calotype.recipes.reenact.settings import ReenactSettings
+
+logger = logging.getLogger(__name__)
+
+_PAIRS_PER_PERSON = 100
+_FRAMES_PER_READ = 256
+
+
+class Pair(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+
+
+class Example(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    clip: int
+    number: int
+
+
+class Pairs(Samples):
+    """Every person equally often; then a random clip of theirs, and two random frames of it."""
+
+    def __init__(self, clips: list[Clip], settings: ReenactSettings) -> None:
+        self.people = _by_person(clips)
+        self.size, self.max_frames = settings.size, settings.data.max_frames
+        # Decoding a whole clip for two frames pays only if the clip can then be kept.
+        needed = 3 * self.size**2 * sum(min(clip.length, self.max_frames) for clip in clips)
+        fits = needed <= settings.cache_megabytes * MEGABYTE
+        self.cache = DecodedCache(settings.cache_megabytes) if fits else None
+
+    def __len__(self) -> int:
+        return _PAIRS_PER_PERSON * len(self.people)
+
+    def sample(self, index: int, random: np.random.Generator) -> Pair:
+        clips = self.people[index % len(self.people)]
+        clip = clips[random.integers(len(clips))]
+        usable = range(min(clip.length, self.max_frames))
+        chosen = random.integers(len(usable), size=2).tolist()
+        if self.cache is None:
+            return Pair(*clip.read(chosen, self.size))
+        return Pair(*self.cache.get(clip.name, lambda: clip.read(usable, self.size))[chosen])
+
+
+class Animations(Samples):
+    """Frame 0 of each clip with each later frame, or with `most` of them spread over all the clips."""
+
+    examples_per_batch = 8
+
+    def __init__(self, clips: list[Clip], size: int, most: int | None = None) -> None:
+        self.clips, self.size = clips, size
+        self.ends = np.cumsum([clip.length - 1 for clip in clips])
+        self.count = min(most or self.ends[-1], self.ends[-1])
+        self.ahead: dict[int, Example] = {}
+
+    def __len__(self) -> int:
+        return int(self.count)
+
+    def sample(self, index: int, random: np.random.Generator) -> Example:
+        if index not in self.ahead:
+            self.ahead = self._read_from(index)
+        return self.ahead[index]
+
+    def _read_from(self, start: int) -> dict[int, Example]:
+        """Read this example with the next ones of its clip, since a video can only be decoded in order."""
+        numbers = np.arange(start, min(start + _FRAMES_PER_READ, self.count))
+        places = numbers * self.ends[-1] // self.count
+        which = int(np.searchsorted(self.ends, places[0], side="right"))
+        clip, end = self.clips[which], self.ends[which]
+        first, *later = clip.read([0, *(places[places < end] - end + clip.length).tolist()], self.size)
+        return {n: Example(first, frame, which, n) for n, frame in enumerate(later, start)}
+
+
+def training_data(root: Path, settings: ReenactSettings) -> Data:
+    train, skipped = _required_clips(root, "train", settings.size)
+    validation, also_skipped = find_clips(root, "validation", settings.size)
+    if not validation:
+        people = _by_person(train)
+        groups = people if len(people) > 1 else [[clip] for clip in train]
+        kept, held = hold_out(groups, settings.validation_share if settings.validate_every else 0)
+        train, validation = ([clip for group in part for clip in group] for part in (kept, held))
+    most = settings.evaluation.validation_frames
+    animations = Animations(validation, settings.size, most) if validation else None
+    if animations is None and settings.validate_every and settings.validation_share:
+        raise CalotypeError(f"{root} has one clip, so none can be held out. Add more, or pass --no-validate.")
+    return Data(Pairs(train, settings), animations, skipped=skipped + also_skipped)
+
+
+def test_data(root: Path, settings: ReenactSettings) -> Animations:
+    clips, skipped = _required_clips(root, "test", settings.size)
+    for path, reason in skipped:
+        logger.warning("Leaving out %s: %s", path, reason)
+    return Animations(clips, settings.size)
+
+
+def _required_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skipped]]:
+    read_manifest(root, "reenact")
+    clips, skipped = find_clips(root, split, size)
+    if not clips:
+        reasons = "".join(f"\n  {path}: {reason}" for path, reason in skipped[:10])
+        raise CalotypeError(
+            f"Found no usable {split} clips in {root}. Give a folder of face videos, alone or under {split}/, "
+            f"or one with {split}_list.txt beside an LMDB such as 256/.{reasons}"
+        )
+    return clips, skipped
+
+
+def _by_person(clips: list[Clip]) -> list[list[Clip]]:
+    people = defaultdict(list)
+    for clip in clips:
+        people[person(clip)].append(clip)
+    return list(people.values())

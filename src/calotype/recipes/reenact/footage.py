@@ -1,0 +1,98 @@
+"""An input image or video, with the square around its face at every moment."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import cached_property
+from itertools import tee
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calotype.errors import CalotypeError
+from calotype.media import faces
+from calotype.media.face_tracks import Track, find_runs, main_track
+from calotype.media.faces import Box, Detector
+from calotype.media.files import VIDEO_SUFFIXES
+from calotype.media.images import read_rgb
+from calotype.media.video import VideoReader, frames_at
+
+MARGIN = 1.8
+"""The side of a crop, in widths of the face."""
+
+
+class Shot(NamedTuple):
+    """One frame. Without a box, it is a face crop as a whole."""
+
+    pixels: np.ndarray
+    box: Box | None
+    has_face: bool = True
+
+    @property
+    def side(self) -> int:
+        return self.box.side if self.box else max(self.pixels.shape[:2])
+
+    def crop(self, size: int) -> np.ndarray:
+        return faces.crop(self.pixels, self.box, size) if self.box else faces.resize(self.pixels, size, size)
+
+    def with_face(self, face: np.ndarray) -> np.ndarray:
+        if not self.has_face:
+            return self.pixels
+        if self.box:
+            return faces.paste(self.pixels, face, self.box)
+        return faces.resize(face, self.pixels.shape[1], self.pixels.shape[0])
+
+
+class Footage:
+    """The face is in `box`, or else where `detector` finds it; with neither, it fills the picture."""
+
+    def __init__(self, path: Path, detector: Detector | None, box: Box | None = None) -> None:
+        if path.is_dir():
+            raise CalotypeError(f"{path} is a folder. Give one image or video.")
+        self.path, self._box, self._detector = path, box, None if box else detector
+        self.video = VideoReader(path) if path.suffix.lower() in VIDEO_SUFFIXES else None
+        self.faceless = 0
+        """How many of the shots so far had no face."""
+
+    @cached_property
+    def still(self) -> Shot:
+        pixels = read_rgb(self.path)
+        if self._detector is None:
+            return Shot(pixels, self._box)
+        if (face := faces.find_face(pixels, self._detector)) is None:
+            raise self._no_face()
+        return Shot(pixels, face.grown(MARGIN))
+
+    def shots(self, times: Iterable[Fraction]) -> Iterator[Shot]:
+        """Yield what is shown at each of the rising `times`; past a video's end, its last frame."""
+        if self.video is None:
+            yield from (self.still for _ in times)
+            return
+        moments, wanted = tee(min(time, self.end) for time in times)
+        for moment, pixels in zip(moments, frames_at(self.video, wanted), strict=True):
+            if self._track is None:
+                yield Shot(pixels, self._box)
+            elif face := self._track.at(float(moment)):
+                yield Shot(pixels, face.grown(MARGIN))
+            else:
+                self.faceless += 1
+                yield Shot(pixels, None, has_face=False)
+
+    @cached_property
+    def end(self) -> Fraction:
+        """The time of the last frame."""
+        return max(self.video.times()) if self.video else Fraction(0)
+
+    @cached_property
+    def _track(self) -> Track | None:
+        if self.video is None or self._detector is None:
+            return None
+        if (track := main_track(find_runs(self.video, self._detector))) is None:
+            raise self._no_face()
+        return track
+
+    def _no_face(self) -> CalotypeError:
+        return CalotypeError(
+            f"Found no face in {self.path}. Give its square with a --box flag, use a better --detector, "
+            "or add --no-crop if the inputs are face crops already."
+        )

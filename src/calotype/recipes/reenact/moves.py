@@ -1,0 +1,80 @@
+"""Made-up head and mouth movements, for augmentation, the separation term and the leak scores.
+
+Positions run from -1 to 1 across a picture. Every amount is in -1..1, one row per image.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_SHIFT, _TURN, _ZOOM = 0.15, math.radians(12), 0.1
+_MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.42, 0.17, 0.07
+
+
+def positions(like: Tensor, height: int, width: int) -> Tensor:
+    """Return the centres of the pixels, as height x width x (x, y)."""
+    rows, columns = ((torch.arange(n, dtype=like.dtype, device=like.device) * 2 + 1) / n - 1 for n in (height, width))
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+
+
+def sample(images: Tensor, grid: Tensor, mode: str = "bicubic") -> Tensor:
+    """Read `images` at the positions in `grid`, repeating their edges."""
+    images = images.expand(grid.shape[0], -1, -1, -1)
+    if images.device.type == "mps":  # It has neither bicubic sampling nor border padding.
+        edge = 1 - 1 / min(images.shape[2:])
+        return functional.grid_sample(images, grid.clamp(-edge, edge), align_corners=False)
+    return functional.grid_sample(images, grid, mode, "border", align_corners=False)
+
+
+def times(a: Tensor, b: Tensor) -> Tensor:
+    """Multiply (x, y) pairs as complex numbers, which turns and scales one by the other."""
+    (ax, ay), (bx, by) = a.unbind(-1), b.unbind(-1)
+    return torch.stack([ax * bx - ay * by, ax * by + ay * bx], -1)
+
+
+def head_move(grid: Tensor, amounts: Tensor) -> Tensor:
+    """Shift across and down, turn and zoom by four amounts."""
+    amounts = amounts[:, None, None]
+    angle, zoom = _TURN * amounts[..., 2], (_ZOOM * amounts[..., 3:]).exp()
+    return times(grid, zoom * torch.stack([angle.cos(), angle.sin()], -1)) + _SHIFT * amounts[..., :2]
+
+
+def mouth_move(grid: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
+    """Widen the mouth, drop the jaw and show teeth or shadow by three amounts, where a face crop has its mouth.
+
+    Returns the positions to read, and the factor on their brightness.
+    """
+    across, down = grid[..., 0] / _MOUTH_REACH, (grid[..., 1] - _MOUTH_HEIGHT) / _MOUTH_REACH
+    widen = across * torch.exp(-(across.square() + 2 * down.square()) / 2)
+    drop = torch.sigmoid(5 * down) * torch.exp(-(across.square() + (down - 0.5).square()) / 3)
+    gap = torch.exp(-(across.square() + 12 * down.square()))
+    amounts = amounts[:, None, None]
+    return grid - _MOUTH_TRAVEL * amounts[..., :2] * torch.stack([widen, drop], -1), 1 + 0.6 * amounts[..., 2] * gap
+
+
+def moved(images: Tensor, *, head: Tensor | None = None, mouth: Tensor | None = None) -> Tensor:
+    grid = positions(images, *images.shape[2:])
+    grid = grid if head is None else head_move(grid, head)
+    if mouth is None:
+        return sample(images, grid)
+    grid, brightness = mouth_move(grid, mouth)
+    return ((sample(images, grid) + 1) * brightness[:, None] - 1).clamp(max=1)
+
+
+def recoloured(images: Tensor, amounts: Tensor) -> Tensor:
+    """Mirror images and change their colours by eight amounts."""
+    mirror, swap, grey, contrast, brightness, tint = amounts[..., None, None].split([1, 1, 1, 1, 1, 3], 1)
+    images = torch.where(mirror > 0, images.flip(3), images)
+    images = torch.where(swap > 0.5, images.flip(1), images)
+    images = images.lerp(images.mean(1, keepdim=True), grey.clamp(min=0))
+    return (images * (0.85 + 0.25 * contrast) + 0.15 * (brightness + tint)).clamp(-1, 1)
+
+
+def reframed(source: Tensor, target: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
+    """Give both frames of each pair one new framing, and each its own head movement, by 13 amounts."""
+    framing, first, second, strength = amounts.split(4, 1)
+    # Powers make most movements slight, as most real ones are.
+    framing, strength = 2.5 * framing * framing.abs(), 1.5 * strength**3
+    return moved(source, head=framing + strength * first), moved(target, head=framing + strength * second)

@@ -1,0 +1,66 @@
+"""Cutting steady face clips out of raw footage."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from calotype.engine.prepared import preparing
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.face_tracks import Track, find_runs
+from calotype.media.faces import Detector, crop
+from calotype.media.files import VIDEO_SUFFIXES
+from calotype.media.outputs import plan_outputs
+from calotype.media.video import VideoReader, VideoWriter
+from calotype.recipes.reenact.footage import MARGIN
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_SIGHTINGS = 3
+_TAIL = 0.2
+"""Seconds for which a clip goes on after its face was last looked for and seen."""
+
+
+def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, overwrite: bool) -> None:
+    """Write a clip for each unbroken appearance of each face. Folders are mirrored, so people stay apart."""
+    if not 16 <= size <= 1024 or size % 2:
+        raise UsageError(f"--size should be an even number from 16 to 1024, not {size}.")
+    failures = []
+    with preparing(out, "reenact", sources=sources, overwrite=overwrite) as (folder, manifest):
+        clips: list[dict[str, Any]] = []
+        for source, name in plan_outputs(sources, folder, suffixes=VIDEO_SUFFIXES, suffix_for=lambda _: ".mp4"):
+            try:
+                found = list(_cut(source, name, size, detector))
+            except CalotypeError as error:
+                failures.append(str(error))
+                continue
+            if not found:
+                logger.warning("Found no face in %s. A better --detector may.", source)
+            clips += [{"file": path.relative_to(folder).as_posix(), **facts} for path, facts in found]
+        if not clips:
+            raise CalotypeError("\n  ".join(["No face clip could be cut from these videos.", *failures]))
+        manifest |= {"size": size, "clips": clips}
+    logger.info("Wrote %d face clips to %s.", len(clips), out)
+    if failures:
+        raise CalotypeError("\n  ".join([f"{len(failures)} videos could not be read.", *failures]))
+
+
+def _cut(source: Path, name: Path, size: int, detector: Detector) -> Iterator[tuple[Path, dict[str, Any]]]:
+    with VideoReader(source) as video:
+        waiting = [Track([run]) for run in find_runs(video, detector) if len(run) >= _FEWEST_SIGHTINGS]
+        paths = {track: name.with_stem(f"{name.stem}#{n:03d}") for n, track in enumerate(waiting, 1)}
+        running: dict[Track, tuple[VideoWriter, ExitStack]] = {}
+        with ExitStack() as all_writers:
+            for pixels, time in video:
+                while waiting and waiting[0].times[0] <= float(time):
+                    track, own = waiting.pop(0), all_writers.enter_context(ExitStack())
+                    running[track] = own.enter_context(VideoWriter(paths[track], rate=video.rate)), own
+                for track, (writer, own) in list(running.items()):
+                    if time < track.times[-1] + _TAIL and (face := track.at(float(time))):
+                        writer.write(crop(pixels, face.grown(MARGIN), size))
+                    elif time > track.times[-1]:
+                        own.close()
+                        del running[track]
+    for track, path in paths.items():
+        yield path, {"source": source.name, "start": round(float(track.times[0]), 3)}

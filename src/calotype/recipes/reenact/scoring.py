@@ -1,0 +1,71 @@
+"""Self-reenactment scores, and how much pose and expression leak into each other."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from calotype.engine.scorer import Scorer, Scores
+from calotype.nn import metrics
+from calotype.recipes.reenact.data import Animations, Example
+from calotype.recipes.reenact.moves import moved
+from calotype.recipes.reenact.portrait import Portrait, as_images, as_pictures
+from calotype.recipes.reenact.prediction import ReenactModel
+
+_METRICS = {"psnr": metrics.psnr, "ssim": metrics.ssim, "l1": metrics.l1}
+_HEAD_MOVES = ("shift", "shift", "turn", "zoom")
+
+
+class ReenactScorer(Scorer[ReenactModel]):
+    """Frame 0 of each clip is driven by the later frames. Scores are means over frames, then over clips."""
+
+    main_score = "psnr"
+
+    def measure(self, batch: Example) -> dict[str, Tensor]:
+        first, later = as_images(batch.source), as_images(batch.target)
+        # In turn, frames get each head move at its full size, one way and then the other.
+        move = batch.number % len(_HEAD_MOVES)
+        sign = (1 - 2 * (batch.number // len(_HEAD_MOVES) % 2)).to(later)[:, None]
+        head = sign * torch.nn.functional.one_hot(move, len(_HEAD_MOVES))
+        with self.model.inference():
+            source, driver, *others = self.model.generator.see(
+                first, later, moved(later, head=head), moved(later, mouth=sign * sign.new_tensor([1.0, 1.0, -1.0]))
+            )
+            expression, pose = source.with_expression(driver.motion), source.with_pose(driver.motion)
+            results = {"": expression.with_pose(driver.motion).image, "copy/": first}
+            rows = {"clip": batch.clip, "move": move}
+            for cause, other in zip(("head", "mouth"), others, strict=True):
+                rows[f"{cause}_in_expression"] = _change(source.with_expression(other.motion), expression)
+                rows[f"{cause}_in_pose"] = _change(source.with_pose(other.motion), pose)
+        for prefix, result in results.items():
+            rows |= {prefix + name: score(as_pictures(result), as_pictures(later)) for name, score in _METRICS.items()}
+        return rows
+
+    def summarise(self, rows: dict[str, Tensor]) -> Scores:
+        assert isinstance(self.samples, Animations)
+        names = [prefix + name for prefix in ("", "copy/") for name in _METRICS]
+        clips = {
+            self.samples.clips[clip].name: {name: rows[name][rows["clip"] == clip].mean().item() for name in names}
+            for clip in rows["clip"].unique().tolist()
+        }
+        result = super().summarise({name: torch.tensor([clip[name] for clip in clips.values()]) for name in names})
+        result.count = len(rows["clip"])
+        result.scores["pose_leak"] = _ratio(rows["head_in_expression"], rows["head_in_pose"])
+        result.scores["expression_leak"] = _ratio(rows["mouth_in_pose"], rows["mouth_in_expression"])
+        by_move = {}
+        for name in dict.fromkeys(_HEAD_MOVES):
+            chosen = torch.tensor([move == name for move in _HEAD_MOVES])[rows["move"]]
+            if chosen.any():
+                by_move[name] = _ratio(rows["head_in_expression"][chosen], rows["head_in_pose"][chosen])
+        result.details = {"clips": clips, "pose_leak_by_move": by_move}
+        return result
+
+
+def _change(after: Portrait, before: Portrait) -> Tensor:
+    return metrics.l1(as_pictures(after.image), as_pictures(before.image))
+
+
+def _ratio(wrong: Tensor, right: Tensor) -> float:
+    """The wrong branch's change over the right one's: 1 where neither moves, so that deafness scores badly."""
+    floor = math.ulp(1.0)
+    return (wrong.double().mean().item() + floor) / (right.double().mean().item() + floor)

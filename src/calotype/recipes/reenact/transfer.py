@@ -1,0 +1,134 @@
+"""From files to a file: crop, transfer and paste back, a few frames at a time."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calotype.errors import UsageError
+from calotype.media.files import WRITTEN_IMAGE_SUFFIXES, WRITTEN_VIDEO_SUFFIXES
+from calotype.media.images import read_picture, write_picture
+from calotype.media.images.picture import eight_bit
+from calotype.media.outputs import check_output, plan_outputs
+from calotype.media.overlap import WriteBehind, read_ahead
+from calotype.media.video import VideoWriter
+from calotype.recipes.reenact.commands import check_mode
+from calotype.recipes.reenact.footage import Footage, Shot
+from calotype.recipes.reenact.prediction import FRAMES_PER_BATCH, ReenactModel
+
+logger = logging.getLogger(__name__)
+
+Times = Callable[[], Iterable[Fraction]]
+
+
+def transfer(
+    model: ReenactModel,
+    source: Footage,
+    driving: Footage,
+    pose: Footage | None = None,
+    *,
+    out: Path,
+    mode: str = "both",
+    relative: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Write `source` under the drivers' motion to the file `out`, or into that folder, and return the file.
+
+    Timing and sound are those of the first video among `driving`, `pose` and `source`.
+    """
+    check_mode(mode, separate_pose=pose is not None)
+    drivers = [driving] if pose is None else [driving, pose]
+    inputs = [*drivers, source]
+    leader = next((footage for footage in inputs if footage.video), None)
+    target = _target(out, source.path, is_video=leader is not None, overwrite=overwrite)
+    check_output(target, inputs=[footage.path for footage in inputs], overwrite=overwrite)
+    if leader is None or leader.video is None:
+        _write_still(model, source, drivers, target, mode=mode, relative=relative)
+    else:
+        results = _animate(model, source, drivers, leader.video.times, mode=mode, relative=relative)
+        with VideoWriter(target, like=leader.video, synthetic=True) as video, WriteBehind() as writer:
+            for shot, face in results:
+                writer.submit(_write_frame, video, shot, face)
+        _report_gaps(inputs, leader, source)
+    logger.info("Wrote %s.", target)
+    return target
+
+
+def _animate(
+    model: ReenactModel, source: Footage, drivers: list[Footage], times: Times, *, mode: str, relative: bool
+) -> Iterator[tuple[Shot, np.ndarray]]:
+    """Yield each of the source's shots with its new face."""
+    streams = [_motions(model, driver, times(), relative=relative) for driver in drivers]
+    portrait = None
+    for shots, *driven in zip(read_ahead(_batches(source.shots(times()))), *streams, strict=True):
+        if source.video or portrait is None:
+            seen = shots if source.video else shots[:1]
+            side = model.source_side(max(shot.side for shot in seen))
+            portrait = model.see(np.stack([shot.crop(side) for shot in seen]))
+        # Until a driver shows a face, the source keeps its own motion.
+        motions = [
+            portrait.motion + m.nan_to_num() if relative else m.where(~m.isnan(), portrait.motion) for m in driven
+        ]
+        yield from zip(shots, model.transfer(portrait, motions[0], motions[-1], mode=mode), strict=True)
+
+
+def _motions(model: ReenactModel, driver: Footage, times: Iterable[Fraction], *, relative: bool) -> Iterator[Tensor]:
+    """Yield the driver's motions in batches. A frame without a face repeats the last, or is NaN before the first."""
+    first = last = None
+    for shots in read_ahead(_batches(driver.shots(times))):
+        if driver.video or last is None:
+            motions = model.see(np.stack([shot.crop(model.settings.size) for shot in shots])).motion
+        rows = []
+        for shot, motion in zip(shots, motions, strict=False):
+            if shot.has_face:
+                first = motion if first is None else first
+                last = motion - first if relative else motion
+            rows.append(torch.full_like(motion, torch.nan) if last is None else last)
+        yield torch.stack(rows)
+
+
+def _batches(shots: Iterator[Shot]) -> Iterator[list[Shot]]:
+    while batch := list(islice(shots, FRAMES_PER_BATCH)):
+        yield batch
+
+
+def _write_frame(video: VideoWriter, shot: Shot, face: np.ndarray) -> None:
+    video.write(shot.with_face(face))
+
+
+def _write_still(
+    model: ReenactModel, source: Footage, drivers: list[Footage], target: Path, *, mode: str, relative: bool
+) -> None:
+    """The source keeps its alpha, its colour profile and, wherever nothing changed, all 16 bits."""
+    picture = read_picture(source.path)
+    before = eight_bit(picture.pixels)
+    source.still = source.still._replace(pixels=before)
+    ((shot, face),) = _animate(model, source, drivers, lambda: [Fraction(0)], mode=mode, relative=relative)
+    after = shot.with_face(face)
+    scale = np.iinfo(picture.pixels.dtype).max // 255
+    picture.pixels = np.where(after == before, picture.pixels, after.astype(picture.pixels.dtype) * scale)
+    write_picture(target, picture, synthetic=True)
+
+
+def _target(out: Path, source: Path, *, is_video: bool, overwrite: bool) -> Path:
+    usual, allowed = (".mp4", WRITTEN_VIDEO_SUFFIXES) if is_video else (".png", WRITTEN_IMAGE_SUFFIXES)
+    ((_, target),) = plan_outputs([source], out, suffixes=(), suffix_for=lambda _: usual, overwrite=overwrite)
+    if target.suffix.lower() not in allowed:
+        kind = "a video" if is_video else "an image"
+        raise UsageError(f"These inputs give {kind}, not {target}. Use one of: {' '.join(sorted(allowed))}.")
+    return target
+
+
+def _report_gaps(inputs: list[Footage], leader: Footage, source: Footage) -> None:
+    for footage in inputs:
+        if footage.faceless:
+            outcome = "are left as they are" if footage is source else "hold the last motion"
+            logger.warning("%s shows no face in %d frames, which %s.", footage.path, footage.faceless, outcome)
+        if footage.video and abs(footage.end - leader.end) > footage.video.hold(footage.end):
+            outcome = "its last frame is held" if footage.end < leader.end else "the rest of it is left out"
+            logger.warning("%s is not as long as %s, so %s.", footage.path, leader.path, outcome)
