@@ -1,0 +1,1 @@
+"""FsFont: a whole font from about a hundred drawn glyphs."""

@@ -1,0 +1,65 @@
+"""The font recipe's flags for `prepare` and `predict`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from calotype.engine.commands import Commands
+from calotype.errors import CalotypeError, UsageError
+
+_DECOMPOSITION_HELP = "a table of each character's parts, such as cjk-decomp.txt, to choose references by"
+
+
+class FontCommands(Commands):
+    summary = "draw a whole font from about a hundred glyphs (FsFont)"
+
+    def add_prepare_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "sources", nargs="+", type=Path, metavar="FONT_OR_FOLDER", help="fonts, or folders of fonts or glyph images"
+        )
+        add("--content", type=Path, required=True, metavar="FONT", help="the plain font that glyphs start from")
+        add("--holdout", type=Path, action="append", default=[], metavar="FONT", help="a font kept for testing")
+        add("--characters", type=Path, metavar="FILE", help="text, or a JSON list of code points (default: all)")
+        add("--unseen", type=Path, metavar="FILE", help="characters kept for testing (default: each fifth)")
+        add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
+        add("--size", type=int, default=128, metavar="N", help="the side of the stored glyphs (default: 128)")
+
+    def prepare(self, arguments: Namespace) -> None:
+        from calotype.media.text import read_characters
+        from calotype.recipes.font.preparation import Request, prepare
+
+        if not 16 <= arguments.size <= 1024:
+            raise UsageError(f"--size cannot be {arguments.size}. Give 16 to 1024 pixels.")
+        characters, unseen = (path and read_characters(path) for path in (arguments.characters, arguments.unseen))
+        fonts = (arguments.sources, arguments.content, arguments.holdout)
+        request = Request(*fonts, characters, unseen, arguments.decomposition, arguments.size)
+        references, failures = prepare(request, arguments.out, overwrite=arguments.overwrite)
+        print(f"Wrote {arguments.out}. For a new font, draw these {len(references)} glyphs:")
+        print(f"{''.join(references)}\nThey are also in references.txt and references.png there.")
+        if failures:
+            raise CalotypeError("\n  ".join([f"{len(failures)} file(s) were left out:", *failures]))
+
+    def add_predict_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--references", type=Path, required=True, metavar="DIR|FONT", help="your glyphs: 字.png files, or a font")
+        add("--content", type=Path, metavar="DIR|FONT", help="the plain glyphs (default: those inside the model)")
+        add("--mapping", type=Path, metavar="JSON", help="each character's references")
+        add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
+        add("--text", metavar="CHARACTERS", help="what to draw (default: every content glyph)")
+        add("--name", metavar="NAME", help="the family name of a .ttf (default: its file name)")
+        add("--specimen", type=Path, metavar="IMAGE", help="also write a specimen sheet")
+
+    def predict(self, model: Any, arguments: Namespace) -> None:
+        from calotype.recipes.font.planning import make_plan
+        from calotype.recipes.font.results import Results
+
+        given = (arguments.text, arguments.content, arguments.mapping, arguments.decomposition)
+        plan = make_plan(model, arguments.references, *given)
+        results = Results(plan, arguments.out, arguments.specimen, arguments.name, overwrite=arguments.overwrite)
+        results.write(model.typeface(plan))
+        print(f"Drew {len(plan.mapping):,} glyph(s) into {arguments.out}")
+        if plan.faults:
+            raise CalotypeError("\n  ".join([f"{len(plan.faults)} file(s) could not be read:", *plan.faults]))

@@ -1,0 +1,116 @@
+"""Drawing glyphs from a user's references."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from calotype.engine.model import Facts, Graph, Model
+from calotype.media.glyphs import Grey
+from calotype.nn.pictures import to_pixels
+from calotype.recipes.font.mapping import References
+from calotype.recipes.font.networks import PixelGenerator
+from calotype.recipes.font.planning import Given, Plan, make_plan
+from calotype.recipes.font.settings import FontSettings
+from calotype.recipes.font.strokes import StrokeGenerator
+from calotype.recipes.font.typeface import Typeface
+
+# Small batches keep the activations in the processor's cache.
+_BATCH_PIXELS = {"cpu": 4 * 128**2}
+_LARGE_BATCH_PIXELS = 64 * 128**2
+
+
+class FontModel(Model[FontSettings]):
+    def __init__(self, settings: FontSettings, facts: Facts) -> None:
+        super().__init__(settings, facts)
+        network = settings.network
+        self.generator: Any = (
+            PixelGenerator(network) if network.kind == "pixels" else StrokeGenerator(network, settings.size)
+        )
+
+    def levels(self, pixels: Tensor) -> Tensor:
+        return pixels.to(self.runtime.dtype) / 255
+
+    def styles(self, references: Tensor) -> Tensor:
+        """Encode N x K x S x S references."""
+        encoded: Tensor = self.generator.encode(references.flatten(0, 1)[:, None])
+        return encoded.unflatten(0, references.shape[:2])
+
+    def forward(self, content: Tensor, references: Tensor) -> Tensor:
+        drawn: Tensor = self.generator.draw(self.generator.read(content), self.styles(references)).glyphs
+        return drawn
+
+    def predict(
+        self,
+        references: Given,
+        text: str | None = None,
+        *,
+        content: Given | None = None,
+        mapping: str | Path | Mapping[str, Sequence[str]] | None = None,
+        decomposition: str | Path | None = None,
+    ) -> dict[str, Any]:
+        """Return a picture of each character of `text`, or of every content glyph, in the references' style.
+
+        `references` and `content` are each a font file, a folder, or pictures by character.
+        """
+        typeface = self.typeface(make_plan(self, references, text, content, mapping, decomposition))
+        pictures = references.values() if isinstance(references, Mapping) else ()
+        as_given: Any = Image.fromarray if any(isinstance(each, Image.Image) for each in pictures) else np.asarray
+        return {character: as_given(glyph.pixels) for character, glyph in typeface.glyphs.items()}
+
+    def font(self, references: Given, text: str | None = None, *, name: str = "Untitled", **options: Any) -> bytes:
+        """Return a TrueType file with what `predict` draws, and the references' own glyphs."""
+        return self.typeface(make_plan(self, references, text, **options)).font(name)
+
+    def typeface(self, plan: Plan) -> Typeface:
+        return Typeface(plan, dict(self.draw(*plan.pictures(), plan.mapping)))
+
+    def draw(
+        self, content: Mapping[str, Grey], references: Mapping[str, Grey], mapping: References
+    ) -> Iterator[tuple[str, Grey]]:
+        """Draw each character of `mapping`. Each reference is encoded once."""
+        rows = {name: row for row, name in enumerate(references)}
+        with self.inference():
+            styles = torch.cat([self.generator.encode(batch) for _, batch in self._batches(references, list(rows))])
+        for _, alike in groupby(mapping, lambda character: len(mapping[character])):
+            for characters, batch in self._batches(content, list(alike)):
+                chosen = torch.tensor([[rows[name] for name in mapping[each]] for each in characters])
+                with self.inference():
+                    drawn = self.generator.draw(self.generator.read(batch), styles[chosen]).glyphs
+                yield from zip(characters, to_pixels(drawn)[..., 0], strict=True)
+
+    def _batches(self, glyphs: Mapping[str, Grey], names: list[str]) -> Iterator[tuple[list[str], Tensor]]:
+        pixels = _BATCH_PIXELS.get(self.runtime.device.type, _LARGE_BATCH_PIXELS)
+        count = max(pixels // self.settings.size**2, 1)
+        for start in range(0, len(names), count):
+            stack = torch.from_numpy(np.stack([glyphs[name] for name in names[start : start + count]]))
+            yield names[start : start + count], self.levels(self.runtime.move(stack))[:, None]
+
+    def graph(self) -> Graph:
+        def inputs(batch: int, references: int, each: int) -> dict[str, Tensor]:
+            random = torch.Generator().manual_seed(batch)
+            glyphs = torch.full((batch + references, self.settings.size, self.settings.size), 255, dtype=torch.uint8)
+            for glyph in glyphs:  # Two bars that cross.
+                row, column = torch.randint(2, len(glyph) - 4, (2,), generator=random).tolist()
+                glyph[row : row + 3, 2:-2] = glyph[2:-2, column : column + 3] = 0
+            mapping = torch.randint(references, (batch, each), generator=random)
+            return {"content": glyphs[:batch].clone(), "references": glyphs[batch:].clone(), "mapping": mapping}
+
+        free = {"content": {0: "batch"}, "references": {0: "count"}, "mapping": {0: "batch", 1: "k"}}
+        return Graph(_Exported(self), inputs(2, 4, 3), ("glyphs",), free, inputs(3, 5, 2), tolerance=4e-3)
+
+
+class _Exported(nn.Module):
+    def __init__(self, model: FontModel) -> None:
+        super().__init__()
+        self.generator = model.generator
+
+    def forward(self, content: Tensor, references: Tensor, mapping: Tensor) -> Tensor:
+        styles = self.generator.encode(references[:, None] / 255)[mapping]
+        drawn: Tensor = self.generator.draw(self.generator.read(content[:, None] / 255), styles).glyphs
+        return drawn[:, 0]

@@ -1,0 +1,115 @@
+"""FsFont's training step."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from calotype.engine.context import Context
+from calotype.engine.recipe import Converted, Demo, Group, Recipe, Stages
+from calotype.engine.samples import Data, Samples
+from calotype.engine.settings import Overrides
+from calotype.nn.pictures import sheet
+from calotype.nn.precision import full_precision
+from calotype.recipes.font import data
+from calotype.recipes.font.augmentation import distort, restyle
+from calotype.recipes.font.losses import likeness_terms
+from calotype.recipes.font.networks import Discriminator, Drawing
+from calotype.recipes.font.prediction import FontModel
+from calotype.recipes.font.scoring import FontScorer
+from calotype.recipes.font.settings import PRESETS, FontSettings
+
+
+class Font(Recipe[FontSettings, FontModel]):
+    settings_type = FontSettings
+    model_type = FontModel
+    scorer_type = FontScorer
+    presets = PRESETS
+
+    def __init__(self, model: FontModel) -> None:
+        super().__init__(model)
+        settings, facts = self.settings, model.facts
+        if settings.loss.adversarial:
+            self.discriminator = Discriminator(
+                settings.discriminator, len(facts["fonts"]), facts["characters"], signed=settings.network.signed
+            )
+
+    def groups(self) -> dict[str, Group]:
+        groups = {"generator": Group(self.model.generator, self.settings.generator)}
+        if self.settings.loss.adversarial:
+            groups["discriminator"] = Group(self.discriminator, self.settings.discriminator)
+        return groups
+
+    def step(self, batch: data.Batch, context: Context) -> Stages:
+        content, references, target = self.glyphs(batch, context)
+        drawings = context.keep(self.draw, content, references, target)
+        terms = {}
+        for prefix, drawing in drawings.items():
+            terms |= {prefix + name: term for name, term in likeness_terms(drawing, target, self.settings).items()}
+
+        if weight := self.settings.loss.adversarial:
+            fakes = [drawing.glyphs for drawing in drawings.values()]
+            real, fake = self.judge([target], batch), self.judge([each.detach() for each in fakes], batch)
+            hinge = functional.relu(1 - real) + functional.relu(1 + fake)
+            yield {"discriminator": {"hinge": weight * hinge.sum(1).mean()}}
+            terms["adversarial"] = -weight * self.judge(fakes, batch).sum(1).mean()
+        return {"generator": terms}
+
+    def glyphs(self, batch: data.Batch, context: Context) -> tuple[Tensor, Tensor, Tensor]:
+        """The content, the references and the target, in 0..1 and augmented."""
+        content, references, target = map(
+            self.model.levels, (batch.content[:, None], batch.references, batch.target[:, None])
+        )
+        strengths = self.settings.data
+        with full_precision(content):
+            if context.training and strengths.distort:
+                content, target = distort(torch.cat([content, target], 1), strengths.distort, context).split(1, 1)
+            if context.training and strengths.restyle:
+                font = restyle(torch.cat([target, references], 1), strengths.restyle, context)
+                target, references = font[:, :1], font[:, 1:]
+        return content, references, target
+
+    def draw(self, content: Tensor, references: Tensor, target: Tensor) -> dict[str, Drawing]:
+        """Each branch's drawing, by the prefix of its loss terms."""
+        generator = self.model.generator
+        features = generator.read(content)
+        branches = {"": references} | ({"self_": target} if self.settings.loss.self_reconstruction else {})
+        return {prefix: generator.draw(features, self.model.styles(each)) for prefix, each in branches.items()}
+
+    def judge(self, glyphs: list[Tensor], batch: data.Batch) -> Tensor:
+        """The two scores of each sample. As published, the branches' scores are added inside the hinge."""
+        return torch.stack([self.discriminator(each, batch.font, batch.character) for each in glyphs]).sum(0)
+
+    def preview(self, batch: data.Example[Tensor]) -> dict[str, Tensor]:
+        """A picture for each split. Each font has rows of references, then of targets, then of drawings."""
+        sample, levels = batch.sample, self.model.levels
+        references = levels(sample.references)
+        drawn = self.model(levels(sample.content[:, None]), references)
+        columns = torch.cat([references, levels(sample.target[:, None]), drawn], 1)
+        pictures = {}
+        for split in sorted(set(batch.split.tolist())):
+            own, fonts = columns[batch.split == split], sample.font[batch.split == split]
+            rows = [row for font in sorted(set(fonts.tolist())) for row in own[fonts == font].split(1, 1)]
+            pictures[data.SPLITS[split]] = sheet(*rows)
+        return pictures
+
+    @classmethod
+    def training_data(cls, root: Path, settings: FontSettings) -> Data:
+        return data.training_data(root, settings)
+
+    @classmethod
+    def test_data(cls, root: Path, model: FontModel) -> Samples:
+        return data.test_data(root, model.settings)
+
+    @classmethod
+    def demo(cls, folder: Path) -> Demo:
+        from calotype.recipes.font.demo import make_demo
+
+        return make_demo(folder)
+
+    @classmethod
+    def convert(cls, original: Path, overrides: Overrides) -> Converted:
+        from calotype.recipes.font.original import convert
+
+        return convert(original, overrides)

@@ -1,0 +1,108 @@
+"""Drawn glyphs, spaced like the user's own, and the font that they make together."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import median
+
+from calotype.errors import CalotypeError
+from calotype.media.glyph_folders import PictureGlyphs
+from calotype.media.glyphs import BASELINE, FontGlyphs, Glyph, Grey, Placement, ink_box, is_ideograph, is_wide
+from calotype.media.truetype import build_font
+from calotype.recipes.font.planning import Plan, listed
+
+log = logging.getLogger(__name__)
+
+_FEWEST_FOR_MONOSPACE = 12
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """How the user's font differs from the content font, in shares of a picture's side."""
+
+    wide_advance: float | None = None
+    narrow_advance: float | None = None
+    """Only a monospaced font has one."""
+    bearing: float = 0.0
+    ideograph_baseline: float = 0.0
+
+    def place(self, character: str, pixels: Grey, content: Glyph) -> Placement:
+        origin, baseline, advance = content.placement
+        box, plain = ink_box(pixels), ink_box(content.pixels)
+        fixed = (self.wide_advance or advance) if is_wide(character) else self.narrow_advance
+        if fixed and advance:
+            origin, advance = origin + (advance - fixed) / 2, fixed
+        elif advance and box and plain:  # Combining marks have no advance.
+            origin += box.left - plain.left - self.bearing
+            advance += (box.right - box.left) - (plain.right - plain.left) + 2 * self.bearing
+        baseline += self.ideograph_baseline if is_ideograph(character) else 0
+        # On whole pixels, the font shows at the model's size exactly what was drawn.
+        side = len(pixels)
+        return Placement(round(origin * side) / side, round(baseline * side) / side, advance)
+
+
+def measure_spacing(own: Mapping[str, Glyph], content: Mapping[str, Glyph]) -> Spacing:
+    def bearing(glyph: Glyph) -> float:
+        box = ink_box(glyph.pixels)
+        return (glyph.placement.advance - (box.right - box.left if box else 0)) / 2
+
+    wide = [glyph.placement.advance for character, glyph in own.items() if is_wide(character)]
+    narrow = [glyph.placement.advance for character, glyph in own.items() if not is_wide(character)]
+    bearings = [bearing(own[each]) - bearing(content[each]) for each in own if each in content and not is_wide(each)]
+    baselines = [
+        glyph.placement.baseline - (content[character].placement.baseline if character in content else BASELINE)
+        for character, glyph in own.items()
+        if is_ideograph(character)
+    ]
+    monospaced = len(narrow) >= _FEWEST_FOR_MONOSPACE and len(set(narrow)) == 1
+    return Spacing(
+        median(wide) if wide else None,
+        narrow[0] if monospaced else None,
+        median(bearings or [0.0]),
+        median(baselines or [0.0]),
+    )
+
+
+class Typeface:
+    def __init__(self, plan: Plan, drawn: Mapping[str, Grey]) -> None:
+        self.plan = plan
+        placed = plan.own.placements if isinstance(plan.own, PictureGlyphs) else plan.references
+        measured = {name: glyph for name, glyph in plan.references.items() if name in placed}
+        self.spacing = measure_spacing(measured, plan.read(plan.guide, measured))
+        self.glyphs = {
+            character: Glyph(pixels, self.spacing.place(character, pixels, plan.content[character]))
+            for character, pixels in drawn.items()
+        }
+        self.blank = [character for character, pixels in drawn.items() if pixels.min() > 127]
+        if self.blank:
+            log.warning("The model drew nothing for %d character(s): %s", len(self.blank), listed(self.blank))
+
+    def font(self, name: str) -> bytes:
+        """A TrueType file in which the user's own glyphs win over drawn ones."""
+        own, blank = self.plan.own, set(self.blank)
+        drawn = {character: glyph for character, glyph in self.glyphs.items() if character not in blank}
+        if not isinstance(own, FontGlyphs):
+            return build_font(name, drawn | self._own_pictures())
+        if any(tag in own.face.tables for tag in ("GPOS", "GSUB", "kern")):
+            log.info("The outlines and widths of %s are kept, but not its kerning or ligatures.", own.path)
+        return build_font(name, {key: glyph for key, glyph in drawn.items() if not own.face.draws(key)}, own.face)
+
+    def _own_pictures(self) -> dict[str, Glyph]:
+        own, glyphs = self.plan.own, {}
+        assert isinstance(own, PictureGlyphs)
+        named = [character for character in own.characters if len(character) == 1]
+        content = self.plan.read(self.plan.guide, named)
+        for character in named:
+            try:
+                glyph = own.glyph(character, self.plan.size, detailed=True)
+            except CalotypeError as error:
+                self.plan.report(str(error))
+                continue
+            if not glyph:
+                log.warning("The reference for %s is blank, and is left out.", character)
+            elif character in content and character not in own.placements:
+                placement = self.spacing.place(character, glyph.pixels, content[character])
+                glyphs[character] = Glyph(glyph.pixels, placement)
+            else:
+                glyphs[character] = glyph
+        return glyphs
