@@ -35,3 +35,18 @@ def cli(capfd):
         return SimpleNamespace(code=code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_runs(tmp_path_factory):
+    from tests.tiny_runs import TinyRuns
+
+    own = tmp_path_factory.getbasetemp()
+    return TinyRuns(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
+
+
+@pytest.fixture(autouse=True)
+def quick_reports(request, monkeypatch):
+    """Drawing curves takes far longer than a tiny run, so only tests of the report do it."""
+    if "report" not in request.node.name:
+        monkeypatch.setattr("calotype.engine.report.draw_curves", lambda charts: b"")

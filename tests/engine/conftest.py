@@ -3,13 +3,6 @@ import pytest
 from tests.runs import ON_CPU, toy
 
 
-@pytest.fixture(autouse=True)
-def quick_reports(request, monkeypatch):
-    """Drawing curves takes far longer than a toy's whole run."""
-    if "report" not in request.node.name:
-        monkeypatch.setattr("calotype.engine.report.draw_curves", lambda charts: b"")
-
-
 @pytest.fixture
 def train(cli, tmp_path):
     """Train a toy through the command line; the result also has the run `folder`."""

@@ -17,7 +17,7 @@ def plotted_steps(run):
     events = (
         event for file in sorted((run / "tensorboard").iterdir()) for event in LegacyEventFileLoader(str(file)).Load()
     )
-    return [event.step for event in events if any(value.tag == "train/generator" for value in event.summary.value)]
+    return [event.step for event in events if any(value.tag == "train/critic" for value in event.summary.value)]
 
 
 @pytest.mark.parametrize(

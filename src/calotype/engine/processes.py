@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import PrefixStore, Store
+from torch.distributed.rendezvous import rendezvous
 
 from calotype.errors import CalotypeError, UsageError
 
@@ -125,8 +127,8 @@ def joined(placement: Placement | None, device: torch.device) -> Iterator[Proces
         raise UsageError("Several tasks were started: export MASTER_ADDR and MASTER_PORT so that they can meet.")
     rank, count = placement.rank, placement.count
     with _peers():
-        store, _, _ = next(dist.rendezvous("env://", rank, count))
-        store = dist.PrefixStore(_fresh_prefix(store, rank, count), store)
+        store, _, _ = next(rendezvous("env://", rank, count))
+        store = PrefixStore(_fresh_prefix(store, rank, count), store)
         backend = "nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, store=store, rank=rank, world_size=count, timeout=_PATIENCE)
         host_group = dist.new_group(backend="gloo", timeout=_PATIENCE) if backend == "nccl" else None
@@ -135,7 +137,7 @@ def joined(placement: Placement | None, device: torch.device) -> Iterator[Proces
     dist.destroy_process_group()
 
 
-def _fresh_prefix(store: dist.Store, rank: int, count: int) -> str:
+def _fresh_prefix(store: Store, rank: int, count: int) -> str:
     """Agree on a new namespace: torchrun's store outlives a restart, and still holds dead ranks' addresses."""
     own = secrets.token_hex(8)
     if rank:

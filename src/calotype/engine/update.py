@@ -124,13 +124,13 @@ class Updater:
             if index:  # Buffers advance once a step, as they would with one batch.
                 self.buffers.restore(buffers)
             losses, finished = advance(run, self.runtime)
-            for left, (name, terms) in zip(reversed(range(len(losses))), losses.items(), strict=True):
+            for left, name in zip(reversed(range(len(losses))), losses, strict=True):
                 if name not in sums:
                     group = self._group(name)
                     active, factor = group.active(step), group.loss_factor
                     sums[name] = GradientSum(active, factor, self.processes, accumulating=accumulating)
-                sums[name].add(terms, share, retain_graph=left > 0)
-            losses = terms = {}  # Free this micro-batch's graph before the next is built.
+                sums[name].add(losses[name], share, retain_graph=left > 0)
+            del losses  # Frees this micro-batch's graph before the next is built.
             for name, value in context.reported.items():
                 reported[name] = reported.get(name, 0) + value.to(self._zero).mean() * share
             context.reported.clear()
