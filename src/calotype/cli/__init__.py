@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, train
+from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, serve, train
 from calotype.engine.console import exit_code_of
 
 _COMMANDS = {
@@ -14,6 +14,7 @@ _COMMANDS = {
     "train": train,
     "eval": evaluate,
     "predict": predict,
+    "serve": serve,
     "convert": convert,
     "export": export,
     "info": info,
