@@ -24,6 +24,7 @@ from calotype.engine.scorer import Scorer
 from calotype.engine.settings import Settings
 from calotype.engine.update import Updater
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.files import warn_of
 from calotype.nn.weights import check_weights, load_strictly
 
 log = logging.getLogger(__name__)
@@ -75,8 +76,7 @@ def find_data(recipe: RecipeType, root: Path, settings: Settings) -> Data:
     if not root.exists():
         raise CalotypeError(f"The data folder {root} does not exist. Check --data.")
     data = recipe.training_data(root, settings)
-    for path, reason in data.skipped:
-        log.warning("Skipping %s", reason if str(path) in reason else f"{path}: {reason}")
+    warn_of(data.skipped)
     if not len(data.train):
         raise CalotypeError(f"No training samples were found in {root}. Check --data.")
     if data.validation is None:

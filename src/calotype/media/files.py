@@ -1,11 +1,12 @@
 """Finding, pairing and opening the files in a user's folders."""
 
 import logging
+import logging
 import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -35,6 +36,11 @@ _ROOTED = re.compile(r"/|.*:" if os.name == "nt" else r"/|[A-Za-z]:/")
 class Skipped(NamedTuple):
     path: Path
     reason: str
+
+
+def warn_of(skipped: Iterable[Skipped]) -> None:
+    for path, reason in skipped:
+        logging.getLogger(__name__).warning("Skipping %s", reason if str(path) in reason else f"{path}: {reason}")
 
 
 def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
