@@ -43,9 +43,7 @@ def main() -> None:
         if "overhead" in parts:
             logging.getLogger("calotype").setLevel(logging.WARNING)
             engine, bare = step_seconds(runtime)
-            print(
-                f"A small step on {runtime}: {1000 * engine:.2f} ms, bare {1000 * bare:.2f} ms, {engine / bare - 1:+.1%}"
-            )
+            print(f"A small step on {runtime}: {1e3 * engine:.2f} ms, bare {1e3 * bare:.2f}, {engine / bare - 1:+.1%}")
 
 
 def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:

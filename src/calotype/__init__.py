@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from calotype.engine.checks import check_recipe
     from calotype.engine.context import Context
+    from calotype.engine.image_to_image import ImageModel, ImageRecipe
     from calotype.engine.model import Model
     from calotype.engine.opening import load
     from calotype.engine.recipe import Group, Mean, Recipe
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from calotype.engine.settings import GroupSettings, Section, Settings
     from calotype.engine.training import train
     from calotype.errors import CalotypeError
+    from calotype.media.images import read_rgb
 
 __all__ = [
     "CalotypeError",
@@ -25,6 +27,8 @@ __all__ = [
     "Data",
     "Group",
     "GroupSettings",
+    "ImageModel",
+    "ImageRecipe",
     "Mean",
     "Model",
     "Recipe",
@@ -34,6 +38,7 @@ __all__ = [
     "Settings",
     "check_recipe",
     "load",
+    "read_rgb",
     "train",
 ]
 
@@ -41,6 +46,7 @@ _HOMES = {
     "errors": ["CalotypeError"],
     "engine.checks": ["check_recipe"],
     "engine.context": ["Context"],
+    "engine.image_to_image": ["ImageModel", "ImageRecipe"],
     "engine.model": ["Model"],
     "engine.opening": ["load"],
     "engine.recipe": ["Group", "Mean", "Recipe"],
@@ -48,6 +54,7 @@ _HOMES = {
     "engine.scorer": ["Scorer"],
     "engine.settings": ["GroupSettings", "Section", "Settings"],
     "engine.training": ["train"],
+    "media.images": ["read_rgb"],
 }
 
 

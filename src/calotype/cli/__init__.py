@@ -8,7 +8,7 @@ from importlib.metadata import version
 from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, serve, train
 from calotype.engine.console import exit_code_of
 
-_COMMANDS = {
+COMMANDS = {
     "demo": demo,
     "prepare": prepare,
     "train": train,
@@ -31,7 +31,7 @@ def build_parser(words: Sequence[str]) -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"calotype {version('calotype')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition(": ")[2]
         command = commands.add_parser(
             name, help=summary.rstrip("."), description=summary[:1].upper() + summary[1:], allow_abbrev=False
@@ -47,9 +47,9 @@ def main(words: Sequence[str] | None = None) -> int:
 
     def run() -> None:
         parser = build_parser(given)
-        if not given or given[0] not in _COMMANDS:
+        if not given or given[0] not in COMMANDS:
             parser.parse_args(given[:1])  # Prints help, the version or an error, and exits.
         # Intermixed, so that input files may follow flags.
-        _COMMANDS[given[0]].run(parser.parse_intermixed_args(given[1:]))
+        COMMANDS[given[0]].run(parser.parse_intermixed_args(given[1:]))
 
     return exit_code_of(run)

@@ -28,7 +28,7 @@ def add_recipe_with_its_flags(
     add_recipe(parser)
     if words and not words[0].startswith("-"):
         commands = find_commands(words[0])
-        parser.description = f"{parser.description} {commands.summary}"
+        parser.epilog = commands.summary and f"The {words[0]} recipe: {commands.summary}."
         add(commands)(parser)
     else:
         parser.epilog = f"RECIPE comes first, and brings flags of its own: see `{parser.prog} RECIPE --help`."

@@ -39,6 +39,7 @@ class Schedule(Section):
     """How a group's rate changes over the run."""
 
     kind: Literal["constant", "step", "milestones", "cosine", "plateau"] = "constant"
+    """constant, step, milestones, cosine (over the whole run) or plateau."""
     warmup: Length | None = None
     """The rate rises linearly from zero over this length."""
     gamma: Positive = 0.5
@@ -65,14 +66,17 @@ class GroupSettings(Section):
     """How one group of parameters is updated."""
 
     optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adam"
+    """adam, adamw, sgd or rmsprop."""
     lr: Positive = 1e-4
     """The learning rate, before the schedule."""
     betas: tuple[Share, Share] = (0.9, 0.999)
     """Adam's decay rates. RMSprop uses the second."""
     eps: Positive = 1e-8
+    """Added to the divisor in Adam and RMSprop."""
     momentum: Share = 0.9
     """For SGD and RMSprop."""
     weight_decay: Weight = 0.0
+    """Decoupled in AdamW; added to the gradient in the others."""
     schedule: Schedule = Schedule()
     clip_norm: Positive | None = None
     """The largest norm of the group's whole gradient."""
@@ -96,6 +100,7 @@ class Settings(Section):
     size: Annotated[int, Field(ge=1, le=8192)] = 256
     """The side of a training image."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Decides the first weights, the order of samples and all noise."""
     workers: Annotated[int, Field(ge=0, le=256)] | None = None
     """Loader processes per training process; chosen from the hardware if empty."""
     cache_megabytes: Annotated[int, Field(ge=0)] = 1024
