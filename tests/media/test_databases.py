@@ -48,6 +48,15 @@ def test_a_cut_off_file_is_refused(folder, kept):
         Database(folder).get("字_4E00")
 
 
+def test_a_page_that_leads_past_the_end_is_refused(folder):
+    content = bytearray((folder / "data.mdb").read_bytes())
+    value_size_at = content.index(b"length") - 8
+    content[value_size_at : value_size_at + 4] = b"\xff\xff\xff\0"
+    (folder / "data.mdb").write_bytes(content)
+    with pytest.raises(CalotypeError, match="damaged"):
+        Database(folder).get("length")
+
+
 def test_a_folder_without_a_database(tmp_path):
     with pytest.raises(CalotypeError, match=r"holds data\.mdb"):
         Database(tmp_path).keys()

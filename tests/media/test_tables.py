@@ -72,6 +72,7 @@ def test_files_may_lack_suffixes_and_use_backslashes(saved):
         ("file,Warm\n,1\nb.png,0", "line 2: the file name is missing"),
         ('file,Warm\na.png,1\n"b.png,0\nc.png,1', "line 3: a quotation mark"),
         ("Warm,Old\n1,0\n0,1", "line 2: no column holds file names"),
+        ("file,Warm,Old\na.png,1,-", "line 2: column Old is '-'"),
         ("file,Warm\n", "has no row"),
     ],
 )

@@ -9,6 +9,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from calotype.errors import CalotypeError
+from calotype.media.limits import MEGABYTE
+
+_VERIFIED_BYTES = 128 * MEGABYTE  # Walking every page of a larger file would hold up each start.
 
 
 class Database:
@@ -69,9 +72,23 @@ def _shared_environment(path: Path) -> Any:
         environment = _ENVIRONMENTS.get(identity)
         if environment is None:
             environment = lmdb.open(os.fspath(file), subdir=False, readonly=True, lock=False, readahead=False)
-            # Touching a mapped page past the end of the file would kill the process.
-            if (environment.info()["last_pgno"] + 1) * environment.stat()["psize"] > status.st_size:
+            if fault := _find_fault(environment, file):
                 environment.close()
-                raise CalotypeError(f"{file} is cut off. Copy or build it again.")
+                raise CalotypeError(f"{file} is {fault}. Copy or build it again.")
             _ENVIRONMENTS[identity] = environment
     return environment
+
+
+def _find_fault(environment: Any, file: Path) -> str | None:
+    """LMDB trusts its pages, and one that leads past the end of the mapped file kills the process."""
+    from lmdb.verify import VerifyError, verify
+
+    size = file.stat().st_size
+    if (environment.info()["last_pgno"] + 1) * environment.stat()["psize"] > size:
+        return "cut off"
+    try:
+        problems = verify(os.fspath(file), subdir=False) if size <= _VERIFIED_BYTES else []
+    except VerifyError as error:
+        return f"damaged ({error})"
+    # The rest concern free pages, which only a writer uses.
+    return next((f"damaged ({problem})" for problem in problems if problem.startswith("main DB")), None)

@@ -1,7 +1,6 @@
 """Finding, pairing and opening the files in a user's folders."""
 
 import logging
-import logging
 import os
 import re
 import unicodedata

@@ -58,13 +58,12 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
     columns = _Columns(path, _ANSWERS)
     usable, unusable = [], {}
     for column in columns.named():
-        name, codes = columns.sheet.names[column], columns.codes[:, column]
         if (fault := _find_fault(columns, column)) is None:
             usable.append(column)
-        elif not chosen and _is_meant_as_attribute(columns, column, codes):
+        elif not chosen and _is_meant_as_attribute(columns, column):
             raise fault
         else:
-            unusable[name] = str(fault)
+            unusable[columns.sheet.names[column]] = str(fault)
     if not usable:
         raise CalotypeError(next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one."))
     rows = columns.distinct_rows(usable)
@@ -166,8 +165,10 @@ def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
     return None
 
 
-def _is_meant_as_attribute(columns: _Columns, column: int, codes: NDArray[np.uint8]) -> bool:
-    return column > columns.sheet.file_column and 2 * int(np.count_nonzero(codes != _OTHER)) >= len(codes)
+def _is_meant_as_attribute(columns: _Columns, column: int) -> bool:
+    """Mostly yes and no, so that the rest are slips. A single row gives no ground to think otherwise."""
+    answers = columns.codes[:, column] != _OTHER
+    return column > columns.sheet.file_column and (len(answers) == 1 or bool(answers.mean() >= 0.5))
 
 
 def _key(name: str) -> str:
