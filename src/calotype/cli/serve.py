@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    options.open_for_prediction(arguments)
+    from calotype.web.server import serve
+
+    serve(options.open_for_prediction(arguments), arguments.model.resolve().name, arguments.host, arguments.port)
 
 
 def _port(text: str) -> int:

@@ -1,0 +1,60 @@
+"""The frame around a recipe's page, and the web application that serves it."""
+
+from collections.abc import Collection
+from html import escape
+
+import gradio as gr
+from fastapi import FastAPI
+
+from calotype.web.guard import UPLOAD_BYTES, Guard
+from calotype.web.jobs import Workshop
+from calotype.web.pages import page_for
+
+_MOST_WAITING = 16
+
+_CSS = """
+.gradio-container { width: 100%; max-width: 1240px !important; margin: auto }
+footer { display: none !important }
+#heading h1 { margin: 0; font-size: 1.7rem; font-weight: 650 }
+#heading p { margin: .25rem 0 0; color: var(--body-text-color-subdued); overflow-wrap: anywhere }
+#messages p {
+  margin: 0 0 .5rem; padding: .6rem .9rem; white-space: pre-wrap; overflow-wrap: anywhere;
+  border-left: 4px solid #d97706; border-radius: 6px; background: #d977061a
+}
+#messages p[role=alert] { border-color: #dc2626; background: #dc26261a }
+.picture .image-frame, .picture .image-frame img { width: 100%; height: 100%; object-fit: contain }
+.upload .icon-wrap, .upload .or { display: none }
+.upload button .wrap { min-height: 0; flex-direction: row; gap: .6em; font-size: var(--text-md) }
+#sliders { max-height: 340px; overflow-y: auto; flex-wrap: nowrap }
+#sliders > * { flex-shrink: 0 }
+"""
+
+
+def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None) -> Guard:
+    """`name` is the model's, for the heading."""
+    page = page_for(workshop.model)
+    with gr.Blocks(title=f"{page.TITLE} · calotype", analytics_enabled=False, fill_width=True) as blocks:
+        about = f"calotype · {name} · {workshop.model.runtime}"
+        gr.HTML(f"<h1>{page.TITLE}</h1><p>{escape(about)}</p>", elem_id="heading", padding=False)
+        page.build(workshop)
+    blocks.queue(max_size=_MOST_WAITING, api_open=False)
+    # The default themes load their fonts from Google.
+    theme = gr.themes.Base(
+        primary_hue="teal",
+        neutral_hue="stone",
+        radius_size="lg",
+        font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
+        font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
+    ).set(button_primary_background_fill="*primary_700", button_primary_background_fill_hover="*primary_600")
+    app = gr.mount_gradio_app(
+        FastAPI(openapi_url=None),
+        blocks,
+        "",
+        theme=theme,
+        css=_CSS,
+        footer_links=[],
+        max_file_size=UPLOAD_BYTES,
+        show_error=False,
+        ssr_mode=False,
+    )
+    return Guard(app, workshop, host_names)

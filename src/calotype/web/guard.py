@@ -1,0 +1,104 @@
+"""What may reach Gradio.
+
+Left alone, it fetches any URL that a request names as a file, and takes requests of any size from any site.
+"""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from calotype.media.limits import MEGABYTE
+from calotype.web.jobs import Workshop
+
+UPLOAD_BYTES = 200 * MEGABYTE
+_FORM_BYTES = 4 * MEGABYTE
+
+_UPLOAD, _RUN, _FILE = "/gradio_api/upload", "/gradio_api/queue/join", "/gradio_api/file="
+_READABLE = re.compile(
+    r"/(|config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+"
+    r"|gradio_api/(info|queue/data|upload_progress|heartbeat/\w+))"
+)
+_POLICY = (
+    "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval'; "
+    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+class _Refusal(Exception):
+    def __init__(self, status: int, reason: str) -> None:
+        self.response = PlainTextResponse(reason, status)
+
+
+class Guard:
+    """With `names`, only requests addressed to one of them pass, so that no site can pose as this machine."""
+
+    def __init__(self, app: ASGIApp, workshop: Workshop, names: Collection[str] | None) -> None:
+        self._app, self._workshop, self._names = app, workshop, names
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Content-Security-Policy"] = _POLICY
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http":
+            try:
+                receive = await self._admit(Request(scope, receive))
+            except _Refusal as refusal:
+                app = refusal.response
+            except ClientDisconnect:
+                return
+        await app(scope, receive, send_with_policy)
+
+    async def _admit(self, request: Request) -> Receive:
+        """Check a request, and return the channel that delivers its body."""
+        host, path = request.headers.get("host", ""), request.scope["path"]
+        if self._names is not None and re.sub(r":\d+$", "", host).strip("[]").lower() not in self._names:
+            raise _Refusal(403, "This page answers only at the address that `calotype serve` printed.")
+        if request.headers.get("origin", f"//{host}").partition("//")[2] != host:
+            raise _Refusal(403, "Other sites may not use this page.")
+        if request.method in ("GET", "HEAD") and path.startswith(_FILE):
+            self._check_files({"path": path.removeprefix(_FILE)})
+        elif request.method == "POST" and path == _UPLOAD:
+            _check_length(request, UPLOAD_BYTES + _FORM_BYTES)
+            await run_in_threadpool(self._workshop.make_room)
+        elif request.method == "POST" and path == _RUN:
+            _check_length(request, _FORM_BYTES)
+            body = await request.body()
+            try:
+                json.loads(body, object_hook=self._check_files)
+            except (ValueError, RecursionError):
+                raise _Refusal(400, "The request is not JSON.") from None
+            return _replaying(body, request.receive)
+        elif not (request.method in ("GET", "HEAD") and _READABLE.fullmatch(path)):
+            raise _Refusal(404, "There is no such page.")
+        return request.receive
+
+    def _check_files(self, entry: dict[str, Any]) -> None:
+        if "path" in entry and not self._workshop.holds(str(entry["path"])):
+            raise _Refusal(403, "That file is not one of this page's. Reload the page, and add it again.")
+
+
+def _check_length(request: Request, limit: int) -> None:
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal() or "transfer-encoding" in request.headers:
+        raise _Refusal(411, "The request must state its length.")
+    if int(length) > limit:
+        raise _Refusal(413, f"That is over {limit // MEGABYTE} MB. Use `calotype predict` for large files.")
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

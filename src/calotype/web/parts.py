@@ -1,0 +1,110 @@
+"""The parts that pages share."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from calotype.media.files import VIDEO_SUFFIXES
+from calotype.media.images import read_picture, write_picture
+from calotype.web.jobs import Job, Workshop
+
+HEIGHT = 480
+SYNTHETIC_NOTICE = "Results are marked as synthetic in their metadata. Use a person's face only with their consent."
+
+Shown = dict[Any, Any]
+"""A value for each of the views that a job fills."""
+
+
+def upload(label: str, name: str, *, several: bool = False) -> gr.File:
+    """A plain file field: Gradio's image and video fields would decode and re-encode what they are given."""
+    count = "multiple" if several else "single"
+    return gr.File(label=label, file_count=count, height=170 if several else 100, elem_id=name, elem_classes="upload")
+
+
+def hint(text: str) -> None:
+    gr.HTML(f'<small style="color: var(--body-text-color-subdued)">{escape(text)}</small>', padding=False)
+
+
+def picture(label: str, name: str, *, height: int = HEIGHT, hidden: bool = False) -> gr.Image:
+    return gr.Image(
+        label=label,
+        height=height,
+        interactive=False,
+        visible=not hidden,
+        buttons=["fullscreen"],
+        elem_id=name,
+        elem_classes="picture",
+    )
+
+
+def comparison(*, hidden: bool = False) -> gr.ImageSlider:
+    return gr.ImageSlider(
+        label="Before and after",
+        height=HEIGHT,
+        max_height=HEIGHT,
+        interactive=False,
+        visible=not hidden,
+        buttons=["fullscreen"],
+        elem_id="comparison",
+    )
+
+
+def video(*, hidden: bool = False) -> gr.Video:
+    return gr.Video(
+        label="Result", height=HEIGHT, interactive=False, visible=not hidden, loop=True, buttons=[], elem_id="video"
+    )
+
+
+def before_and_after(job: Job, source: Path, result: Path) -> tuple[str, str]:
+    """The source as calotype reads it, which a browser may not be able to do, and the result's own file."""
+    write_picture(before := job.new_folder() / "before.png", read_picture(source))
+    return str(before), str(result)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+class Results:
+    """The column of results: messages, the views made inside this block, and the files to download."""
+
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+
+    def __enter__(self) -> "Results":
+        self._column = gr.Column(scale=2)
+        self._column.__enter__()
+        self._messages = gr.HTML(visible=False, elem_id="messages", padding=False)
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self.downloads = gr.File(label="Download", interactive=False, visible=False, elem_id="downloads")
+        self._column.__exit__(*failure)
+
+    def fill(self, triggers: Sequence[Any], work: Callable[..., Shown], inputs: list[Any], views: list[Any]) -> None:
+        """On each trigger, call `work(job, *inputs)`. Views that it leaves out are hidden, so nothing stale stays."""
+        outputs = [*views, self.downloads]
+
+        def run(*values: Any) -> Shown:
+            shown: Shown = {}
+            with self._workshop.job() as job:
+                shown = work(job, *values)
+            lines = [f'<p role="alert">{escape(job.error)}</p>'] * bool(job.error)
+            lines += [f'<p role="status">{escape(note)}</p>' for note in job.notes if note not in job.error]
+            updates = {each: gr.update(value=shown.get(each), visible=each in shown) for each in outputs}
+            return updates | {self._messages: gr.update(value="".join(lines), visible=bool(lines))}
+
+        gr.on(
+            triggers,
+            run,
+            inputs,
+            [self._messages, *outputs],
+            preprocess=False,  # Keeps each upload's original name.
+            trigger_mode="always_last",
+            concurrency_id="model",
+            show_progress_on=views,
+            api_visibility="undocumented",
+        )
