@@ -153,6 +153,10 @@ def test_prepare_refuses_what_it_cannot_average(cli, noise, tmp_path):
     result = cli("prepare", "deblur", clip, "--out", out)
     assert result.code == 1 and "fewer than 7 frames" in result.err and "30 frames a second" in result.err
     assert not out.exists()
+    (tmp_path / "empty.mp4").touch()
+    result = cli("prepare", "deblur", clip, tmp_path / "empty.mp4", "--frames", 3, "--out", out)
+    assert result.code == 1 and "1 of 2" in result.err and "empty.mp4" in result.err
+    assert len(list(out.glob("train/001-clip/*/*.png"))) == 2
 
 
 @pytest.mark.parametrize("kind", ["multiscale", "unet", "nafnet"])

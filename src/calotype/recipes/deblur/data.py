@@ -11,7 +11,7 @@ from calotype.engine.prepared import read_manifest
 from calotype.engine.samples import Data, Samples, hold_out
 from calotype.errors import CalotypeError
 from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped
+from calotype.media.files import Skipped, warn_of
 from calotype.media.images import read_rgb
 from calotype.recipes.deblur.augmentation import add_noise, augment, shaken
 from calotype.recipes.deblur.layouts import Layout, Source, Split
@@ -110,8 +110,7 @@ def test_data(root: Path, settings: DeblurSettings) -> Samples:
         logger.warning("%s has no test pairs, so its validation split is scored.", root)
         split = layout.read("val")
     _require(split, f"{root} has nothing to score in a test folder")
-    for path, reason in split.skipped:
-        logger.warning("Leaving out %s: %s", path, reason)
+    warn_of(split.skipped)
     if not split.sources[0].blurred:
         logger.info(_SIMULATED)
     return Pairs(split.sources, settings)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from calotype.atomic import remove
 from calotype.engine.prepared import preparing
 from calotype.engine.samples import hold_out
 from calotype.errors import CalotypeError, UsageError
@@ -35,12 +36,22 @@ def prepare_pairs(sources: list[Path], out: Path, *, frames: int, overwrite: boo
             "Photos need no preparing: give their folder to `calotype train deblur --data`."
         )
     videos = {f"{number:03}-{path.stem}"[:64].rstrip(". "): path for number, path in enumerate(found.values(), 1)}
+    counts, failures = {}, []
     with preparing(out, "deblur", sources=sources, overwrite=overwrite) as (folder, manifest):
-        counts = {clip: _write_clip(path, folder / "train" / clip, frames) for clip, path in videos.items()}
+        for clip, video in videos.items():
+            try:
+                counts[clip] = _write_clip(video, folder / "train" / clip, frames)
+            except CalotypeError as error:
+                remove(folder / "train" / clip)
+                failures.append(str(error))
+        if not counts:
+            raise CalotypeError("\n".join(failures))
         tested = _set_test_aside(folder, counts)
         clips = {clip: {"source": videos[clip].name, "pairs": count} for clip, count in counts.items()}
         manifest.update(frames=frames, clips=clips)
     logger.info("Wrote %d training and %d test pairs to %s.", sum(counts.values()) - tested, tested, out)
+    if failures:
+        raise CalotypeError("\n  ".join([f"{len(failures)} of {len(videos)} videos were left out.", *failures]))
 
 
 def _write_clip(video: Path, folder: Path, frames: int) -> int:

@@ -29,7 +29,7 @@ class NetworkSettings(Section):
     """Resolutions, each half the last (multiscale, unet). 1 gives the single-scale network."""
     blocks: Blocks = 19
     """Residual blocks per scale (multiscale), or per scale and direction (unet)."""
-    kernel_size: Literal[1, 3, 5, 7, 9] = 5
+    kernel_size: Literal[3, 5, 7, 9] = 5
     """The side of a convolution (multiscale, unet, and the discriminator)."""
     encoder_blocks: Levels = (1, 1, 1, 28)
     """Blocks at each level on the way down (nafnet)."""
