@@ -87,7 +87,7 @@ def _find_fault(environment: Any, file: Path) -> str | None:
     if (environment.info()["last_pgno"] + 1) * environment.stat()["psize"] > size:
         return "cut off"
     try:
-        problems = verify(os.fspath(file), subdir=False) if size <= _VERIFIED_BYTES else []
+        problems = verify(os.fspath(file), subdir=False) if size <= _VERIFIED_BYTES else []  # type: ignore[no-untyped-call]
     except VerifyError as error:
         return f"damaged ({error})"
     # The rest concern free pages, which only a writer uses.
