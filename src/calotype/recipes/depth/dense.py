@@ -81,12 +81,22 @@ class VolumeUnit(nn.Module):
         self.across = NormedConvolution(outputs, outputs, (3, 1))
 
     def forward(self, volume: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            return self._in_3d(volume)
         samples, _, planes, height, width = volume.shape
         slices = volume.movedim(1, 4).flatten(0, 1).movedim(3, 1)
         slices = functional.elu(self.within(slices), inplace=True)
         columns = slices.movedim(1, 3).reshape(samples, planes, height * width, -1).movedim(3, 1)
         columns = functional.elu(self.across(columns), inplace=True)
         return columns.movedim(1, 3).reshape(samples, planes, height, width, -1).movedim(4, 1)
+
+    def _in_3d(self, volume: Tensor) -> Tensor:
+        """The folded unit for ONNX, which has no views: there each of them would be a copy."""
+        for layer, new_axis, padding in [(self.within, 2, (0, 1, 1)), (self.across, 4, (1, 0, 0))]:
+            assert isinstance(layer.norm, nn.Identity)
+            kernel, bias = layer.convolution.weight.unsqueeze(new_axis), layer.convolution.bias
+            volume = functional.elu(functional.conv3d(volume, kernel, bias, padding=padding))
+        return volume
 
 
 class VolumeUNet(nn.Module):

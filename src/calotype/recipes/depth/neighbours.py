@@ -35,8 +35,7 @@ class Neighbours:
         centres = _grid(height // STRIDE, width // STRIDE, depth) * STRIDE + _MIDDLE
         pixel = _nearest_pixels(depth, centres, count)
         absent, pixel = (pixel < 0).to(depth), pixel.clamp(min=0)
-        places = torch.stack([pixel // width, pixel % width], -1).to(depth)
-        return cls(pixel, absent, places - centres[:, None], centres, width // STRIDE)
+        return cls(pixel, absent, _places(pixel, width).to(depth) - centres[:, None], centres, width // STRIDE)
 
     def at_points(self, images: Tensor) -> Tensor:
         """Read N x C x H x W at each measurement, as N x cells x K x C."""
@@ -64,8 +63,12 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
 
 
 def _grid(height: int, width: int, like: Tensor) -> Tensor:
-    number = torch.arange(height * width, device=like.device)
-    return torch.stack([number // width, number % width], 1).to(like.dtype)
+    return _places(torch.arange(height * width, device=like.device), width).to(like.dtype)
+
+
+def _places(number: Tensor, width: int) -> Tensor:
+    y = number // width
+    return torch.stack([y, number - y * width], -1)  # ONNX export cannot take a remainder by a free size.
 
 
 def _measured_pixels(depth: Tensor) -> Tensor:
@@ -84,8 +87,7 @@ def _measured_pixels(depth: Tensor) -> Tensor:
 def _nearest_pixels(depth: Tensor, centres: Tensor, count: int) -> Tensor:
     """Return N x cells x `count` measured pixels of N x H x W, nearest to the (y, x) `centres`; -1 for none."""
     listed, width = _measured_pixels(depth.flatten(1)), depth.shape[2]
-    y = torch.where(listed < 0, _FAR, (listed // width).to(centres))[:, None]
-    x = (listed % width).to(centres)[:, None]
+    y, x = torch.where(listed[..., None] < 0, _FAR, _places(listed, width).to(centres))[:, None].unbind(-1)
 
     def search(part: Tensor) -> Tensor:
         # The odd offsets break ties, which each device and runtime would break in its own way.

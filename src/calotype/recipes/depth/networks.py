@@ -46,7 +46,7 @@ class CostDCNet(nn.Module):
                 dense = self._blend_planes(cost)
             else:
                 dense = self.blend(colour.movedim(3, 1), depth, widen(image), cost)
-        return dense[:, : depth.shape[1], : depth.shape[2]]
+        return dense.narrow(1, 0, depth.shape[1]).narrow(2, 0, depth.shape[2])
 
     def _blend_planes(self, cost: Tensor) -> Tensor:
         planes = torch.arange(cost.shape[2], device=cost.device, dtype=cost.dtype) * self.spacing
