@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from calotype.errors import CalotypeError
 from calotype.media.fonts import Face
@@ -93,8 +93,11 @@ class FontGlyphs(GlyphSource):
             return None
         side = max(size, _SMALLEST_DRAWING)
         font = self.face.pillow(EM * side)
-        mask, (x, y) = font.getmask2(character, "L", anchor="ls")
-        drawn = Image.frombytes("L", mask.size, bytes(mask))
+        x, y, right, bottom = map(int, font.getbbox(character, anchor="ls"))
+        if max(right - x, bottom - y) > 4 * side:
+            return None
+        drawn = Image.new("L", (right - x, bottom - y))
+        ImageDraw.Draw(drawn).text((-x, -y), character, 255, font, "ls")
         if not (box := drawn.getbbox()):
             return None
         ink = drawn.crop(box)

@@ -51,6 +51,18 @@ class SpectralNorm(nn.Module):
             return weight * (u @ image).reciprocal()
 
 
+class InstanceNorm(nn.GroupNorm):
+    """With a group for each channel. InstanceNorm2d would leave the channels-last layout."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or x.shape[2] <= 32:
+            return super().forward(x)
+        # The CPU's channels-last kernel loses three digits when it sums large maps of blank paper.
+        centred = x - x.mean((2, 3), keepdim=True)
+        scale = (centred.square().mean((2, 3), keepdim=True) + self.eps).rsqrt() * self.weight[:, None, None]
+        return torch.addcmul(self.bias[:, None, None].to(x), centred, scale.to(x))
+
+
 class Convolution(nn.Conv2d):
     """A convolution with a stride of 2, a 2 x 2 mean after it ("down") or a doubling before it ("up")."""
 
@@ -91,7 +103,7 @@ class Unit(nn.Module):
         super().__init__()
         self.norm: nn.Module = nn.Identity()
         if choices.norm == "instance":
-            self.norm = nn.GroupNorm(inputs, inputs)  # InstanceNorm2d would leave the channels-last layout.
+            self.norm = InstanceNorm(inputs, inputs)
         elif choices.norm == "batch":
             self.norm = nn.BatchNorm2d(inputs)
         self.activation = activation(choices.activation)

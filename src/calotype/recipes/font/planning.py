@@ -10,7 +10,7 @@ from calotype.engine.model import Model
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.glyph_folders import FolderGlyphs, PictureGlyphs, open_glyphs
 from calotype.media.glyphs import Glyph, GlyphSource, Grey
-from calotype.media.text import _composed, _is_visible
+from calotype.media.text import visible_characters
 from calotype.recipes.font.content import PackedGlyphs
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
 from calotype.recipes.font.parts import map_by_parts, read_decomposition, weigh_parts
@@ -66,7 +66,7 @@ def make_plan(
         raise UsageError("This model carries no content font. Give the one it was trained with as --content.")
     guide = PackedGlyphs(model.facts["_content"]) if content is None else _open(content)
     plan = Plan(_open(references, guide), guide, model.settings.size)
-    wanted = guide.characters if text is None else list(filter(_is_visible, dict.fromkeys(_composed(text))))
+    wanted = guide.characters if text is None else visible_characters(text)
     plan.content = plan.read(guide, wanted)
     if not plan.content:
         raise CalotypeError(

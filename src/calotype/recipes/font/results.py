@@ -7,7 +7,7 @@ from calotype.errors import UsageError
 from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES
 from calotype.media.glyph_folders import PictureGlyphs, glyph_file_name, ignores_case
 from calotype.media.images import write_image
-from calotype.media.outputs import _check_outputs as check_outputs
+from calotype.media.outputs import check_outputs
 from calotype.media.specimens import specimen
 from calotype.recipes.font.planning import Plan
 from calotype.recipes.font.typeface import Typeface

@@ -158,7 +158,7 @@ def _every(steps: int) -> Overrides:
 
 PRESETS: dict[str, Overrides] = {
     "paper": {},
-    "small": _STROKES | {"steps": 6000} | _every(1000),
+    "small": _STROKES | {"steps": 3000} | _every(1000),
     "demo": _STROKES | {"steps": 900, "batch_size": 8, "evaluation.characters": 8} | _every(300),
     "tiny": {
         "steps": 6,
@@ -167,7 +167,7 @@ PRESETS: dict[str, Overrides] = {
         "keep_every": None,
         "network": {"width": 2, "heads": 2},
         "discriminator.width": 2,
-        "data": {"restyle": 1.0, "distort": 1.0},
+        "data": {"restyle": 1.0, "distort": 0.7},
         "evaluation": {"fonts": 1, "characters": 2, "lpips": None},
     }
     | _every(3),

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.recipes.font.filters import GRID, blur, centres, places, slopes
@@ -13,7 +13,6 @@ _THINNING_PASSES = 12
 _INK = 0.35
 _ALONG, _ACROSS = 3.0, 0.8  # How far smoothing reaches, in cells.
 _EDGE = 1.8  # The width of an edge's grey ramp, in pixels: that of a font drawn large and scaled down.
-_AROUND = [[128.0, 1.0, 2.0], [64.0, 0.0, 4.0], [32.0, 16.0, 8.0]]
 
 
 class Skeleton(NamedTuple):
@@ -27,23 +26,37 @@ class Skeleton(NamedTuple):
     """N x P x P: replaces a value at each point by a straight line fitted along its stroke."""
 
 
-def _survives(neighbours: int, turn: int) -> float:
-    """Guo and Hall's thinning rule, for the eight neighbours clockwise from north."""
-    n, ne, e, se, s, sw, w, nw = (bool(neighbours >> bit & 1) for bit in range(8))
+def _survives(window: int, turn: int) -> bool:
+    """Guo and Hall's thinning rule, for a 3 x 3 window whose pixels are the bits of a number, row by row."""
+    nw, n, ne, w, own, e, sw, s, se = (bool(window >> bit & 1) for bit in range(9))
     pieces = sum(not a and (b or c) for a, b, c in ((n, ne, e), (e, se, s), (s, sw, w), (w, nw, n)))
     count = min(sum((nw or n, ne or e, se or s, sw or w)), sum((n or ne, e or se, s or sw, w or nw)))
     waits = ((n or ne or not se) and e) if turn else ((s or sw or not nw) and w)
-    return float(pieces != 1 or not 2 <= count <= 3 or waits)
+    return own and (pieces != 1 or not 2 <= count <= 3 or waits)
 
 
-_SURVIVES = [[_survives(neighbours, turn) for neighbours in range(256)] for turn in (0, 1)]
+class Thinning(nn.Module):
+    """Wears N x 1 x 64 x 64 ink down to lines of ones, a pixel wide."""
+
+    survives: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        rules = [[_survives(window, turn) for window in range(512)] for turn in (0, 1)]
+        self.register_buffer("survives", torch.tensor(rules, dtype=torch.int32), persistent=False)
+
+    def forward(self, ink: Tensor) -> Tensor:
+        middle, rules = (ink > _INK).int(), self.survives.unbind()
+        for turn in range(_THINNING_PASSES):
+            padded = functional.pad(middle, (1, 1, 1, 1))
+            rows = padded[..., :-2] + 2 * padded[..., 1:-1] + 4 * padded[..., 2:]
+            windows = rows[:, :, :-2] + 8 * rows[:, :, 1:-1] + 64 * rows[:, :, 2:]
+            middle = rules[turn % 2].index_select(0, windows.flatten()).view(-1, 1, GRID, GRID)
+        return middle
 
 
-def find_skeleton(ink: Tensor) -> Skeleton:
-    """`ink` is N x 1 x 64 x 64, with 0 for paper."""
-    middle, around, survives = (ink > _INK).to(ink), ink.new_tensor([[_AROUND]]), ink.new_tensor(_SURVIVES)
-    for turn in range(_THINNING_PASSES):
-        middle = middle * survives[turn % 2][functional.conv2d(middle, around, padding=1).round().long()]
+def find_skeleton(ink: Tensor, middle: Tensor) -> Skeleton:
+    """`ink` is N x 1 x 64 x 64, with 0 for paper, and `middle` is what `Thinning` leaves of it."""
     # A glyph with too many points loses them evenly, not a stroke at a time.
     rank = torch.arange(GRID**2, device=ink.device) * 1567 % GRID**2 + 1
     count = _MOST_POINTS
@@ -63,25 +76,24 @@ def find_skeleton(ink: Tensor) -> Skeleton:
 
 def _smoother(points: Tensor, is_real: Tensor, upright: Tensor, slanting: Tensor) -> Tensor:
     clarity = (upright.square() + slanting.square() + 0.003).sqrt()
-    cosine, sine = (upright / clarity)[..., None], (slanting / clarity)[..., None]
-
-    def along_stroke(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        return (1 - cosine) / 2 * x - sine / 2 * y, (1 + cosine) / 2 * y - sine / 2 * x
-
-    dx, dy = (axis[:, None] - axis[..., None] for axis in points.unbind(2))
-    along_x, along_y = along_stroke(dx, dy)
-    along = along_x * dx + along_y * dy
-    distance = along * (_ALONG**-2 - _ACROSS**-2) + (dx * dx + dy * dy) * _ACROSS**-2
-    weights = (distance / -2).clamp(min=-20).exp() * (is_real[:, None] + 1e-9)
-    weights = weights / weights.sum(2, keepdim=True)
-    mean_x, mean_y, mean_along = ((weights * each).sum(2, keepdim=True) for each in (dx, dy, along))
+    cosine, sine = upright / clarity, slanting / clarity
+    # Each point's 2 x 2 matrix that keeps the part of an offset along its stroke, and that of its Gaussian.
+    along = torch.stack([1 - cosine, -sine, -sine, 1 + cosine], 2).unflatten(2, (2, 2)) / 2
+    identity = torch.eye(2, dtype=points.dtype, device=points.device)
+    form = (along / _ALONG**2 + (identity - along) / _ACROSS**2) / -2
+    # A quadratic in the offsets between all pairs is one matrix product, in these powers of the points.
+    squares = (points[..., None] * points[:, :, None]).flatten(2)
+    powers = torch.cat([squares, points, torch.ones_like(points[..., :1])], 2)
+    pulled = (form * points[:, :, None]).sum(3)
+    factors = torch.cat([form.flatten(2), -2 * pulled, (pulled * points).sum(2, keepdim=True)], 2)
+    weights = (factors @ powers.mT).clamp_(min=-20).exp_().mul_(is_real[:, None] + 1e-9)
+    moments = weights @ powers
+    second, mean, _ = (moments / moments[..., 6:]).split([4, 2, 1], 2)
+    spread = (along.flatten(2) * (second - (mean[..., None] * mean[:, :, None]).flatten(2))).sum(2, keepdim=True)
     # A plain mean would shorten every stroke. This tilts the weights as a fitted line does.
-    lean_x, lean_y = along_stroke(mean_x, mean_y)
-    return (
-        weights
-        * (mean_along + 0.1 - lean_x * dx - lean_y * dy)
-        / (mean_along + 0.1 - lean_x * mean_x - lean_y * mean_y)
-    )
+    lean = (along * (points - mean)[:, :, None]).sum(3) / (spread + 0.1)
+    weights = weights.mul_(torch.cat([lean, 1 - (lean * mean).sum(2, keepdim=True)], 2) @ powers[..., 4:].mT)
+    return weights.div_(weights.sum(2, keepdim=True))
 
 
 def render(points: Tensor, radii: Tensor, is_real: Tensor, size: int) -> Tensor:

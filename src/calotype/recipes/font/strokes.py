@@ -10,7 +10,7 @@ from calotype.nn.precision import full_precision, widen
 from calotype.recipes.font.filters import GRID, places, slopes
 from calotype.recipes.font.networks import Drawing
 from calotype.recipes.font.settings import NetworkSettings
-from calotype.recipes.font.skeleton import Skeleton, find_skeleton, render
+from calotype.recipes.font.skeleton import Skeleton, Thinning, find_skeleton, render
 
 _MEASURES = 11
 _TOKENS = GRID // 8
@@ -71,6 +71,7 @@ class StrokeGenerator(nn.Module):
         self.style = nn.Sequential(nn.SiLU(), nn.Linear(wide, wide))
         self.content_summary = nn.Linear(_MEASURES, wide)
 
+        self.thinning = Thinning()
         self.content_encoder = nn.Sequential(nn.Conv2d(3, w, 4, 2, 1), nn.SiLU(), nn.Conv2d(w, 2 * w, 3, 2, 1))
         self.content_places = nn.Parameter(0.2 * torch.randn(1, wide, _TOKENS, _TOKENS))
         self.down, self.up = nn.Conv2d(2 * w, wide, 3, 2, 1), nn.ConvTranspose2d(wide, 2 * w, 2, 2)
@@ -92,7 +93,7 @@ class StrokeGenerator(nn.Module):
     def read(self, content: Tensor) -> Content:
         ink = _ink(content)
         with full_precision(ink):
-            skeleton = find_skeleton(ink)
+            skeleton = find_skeleton(ink, self.thinning(ink))
         planes = torch.cat([2 * ink, (places(ink) / (GRID / 2)).expand(ink.shape[0], -1, -1, -1)], 1)
         return Content(self.content_encoder(planes), measure(ink), skeleton)
 
