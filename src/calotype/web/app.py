@@ -6,7 +6,7 @@ from html import escape
 import gradio as gr
 from fastapi import FastAPI
 
-from calotype.web.guard import UPLOAD_BYTES, Guard
+from calotype.web.guard import Guard
 from calotype.web.jobs import Workshop
 from calotype.web.pages import page_for
 
@@ -46,6 +46,7 @@ def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None)
         font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
         font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
     ).set(button_primary_background_fill="*primary_700", button_primary_background_fill_hover="*primary_600")
+    # The guard limits uploads, because the refusal of `max_file_size` shows the file's name as HTML.
     app = gr.mount_gradio_app(
         FastAPI(openapi_url=None),
         blocks,
@@ -53,7 +54,6 @@ def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None)
         theme=theme,
         css=_CSS,
         footer_links=[],
-        max_file_size=UPLOAD_BYTES,
         show_error=False,
         ssr_mode=False,
     )

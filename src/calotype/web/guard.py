@@ -68,7 +68,7 @@ class Guard:
         if request.method in ("GET", "HEAD") and path.startswith(_FILE):
             self._check_files({"path": path.removeprefix(_FILE)})
         elif request.method == "POST" and path == _UPLOAD:
-            _check_length(request, UPLOAD_BYTES + _FORM_BYTES)
+            _check_length(request, UPLOAD_BYTES)
             await run_in_threadpool(self._workshop.make_room)
         elif request.method == "POST" and path == _RUN:
             _check_length(request, _FORM_BYTES)

@@ -76,6 +76,7 @@ def _gradio_environment(folder: Path) -> Iterator[None]:
     theirs = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GRADIO_")}
     ours = {
         "GRADIO_ANALYTICS_ENABLED": "False",
+        "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(10**9),  # Else it tabulates its timings after every job.
         "GRADIO_RUN_HISTORY": "False",
         "GRADIO_TEMP_DIR": str(folder),
     }

@@ -1,0 +1,225 @@
+"""Each page in a real browser. A result must be what `calotype predict` writes for the same files."""
+
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fontTools.subset import Subsetter
+from fontTools.ttLib import TTFont
+from matplotlib import get_data_path
+from PIL import Image
+
+import calotype
+from calotype.media.images import decode_rgb, read_rgb, write_image
+from calotype.media.labels import SYNTHETIC_COMMENT
+from calotype.media.video import VideoReader
+from calotype.web.pages.font import typeset
+from tests.runs import ON_CPU
+from tests.web.browsing import Visit, chromium
+
+MARKUP = "<b id=made>${6*7}{{x}} & *a*"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser, serve):
+    visits = []
+
+    def open_page(model, **options):
+        visits.append(Visit(browser, serve(model, **options).address))
+        return visits[-1]
+
+    yield open_page
+    for each in visits:
+        each.page.close()
+        assert each.strays == []
+        assert [url for url in each.refused if "/upload" not in url] == []
+
+
+@pytest.fixture
+def predicted(cli, tiny_runs, tmp_path):
+    def predict(recipe, out, *words):
+        result = cli("predict", recipe, *words, "--model", tiny_runs.run(recipe), "--out", tmp_path / out, *ON_CPU)
+        assert result.code == 0, result.err
+        return tmp_path / out
+
+    return predict
+
+
+def noise(height, width, dtype=np.uint8):
+    return np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(height, width, 3), dtype=dtype)
+
+
+def test_deblur_compares_an_upright_photo_and_keeps_sixteen_bits(visit, predicted, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(noise(40, 64)).save(sideways := tmp_path / "sideways.jpg", exif=exif)
+    write_image(deep := tmp_path / "deep.png", noise(40, 64, np.uint16))
+    user = visit("deblur")
+
+    user.press("Deblur")
+    assert user.message("alert", "Add") == "Add a photo or a video first."
+
+    user.upload("photo", sideways)
+    user.press("Deblur")
+    expected = predicted("deblur", "a.png", sideways).read_bytes()
+    assert user.download("sideways-sharp.png") == expected
+    before, after = user.pictures("comparison", 2)
+    assert after == expected
+    assert decode_rgb(before, "before").shape == (64, 40, 3)
+    np.testing.assert_array_equal(decode_rgb(before, "before"), read_rgb(sideways))
+    assert not user.page.locator("#messages [role=alert]").is_visible()
+
+    user.upload("photo", deep)
+    user.press("Deblur")
+    result = user.download("deep-sharp.png")
+    assert result == predicted("deblur", "b.png", deep).read_bytes()
+    assert result[24] == 16  # The PNG header's bit depth.
+
+
+def test_depth_gives_a_preview_a_dense_map_and_a_point_cloud(visit, predicted, tiny_runs, tmp_path):
+    scene = tiny_runs.demo("depth").data / "test" / "motorcycle"
+    colour, depth = tmp_path / "room.png", tmp_path / "readings.png"
+    for source, target in ((scene / "rgb/0.png", colour), (scene / "sparse/0.png", depth)):
+        Image.open(source).crop((0, 200, 128, 296)).save(target)
+    given = ["--color", colour, "--depth", depth, "--units", 2000]
+    user = visit("depth")
+
+    user.upload("color", colour)
+    user.upload("depth", depth)
+    user.page.get_by_label("Steps per metre").fill("2000")
+    user.press("Complete")
+    assert "60°" in user.message("status", "Without a camera matrix")
+    dense = predicted("depth", "a.png", *given, "--preview", tmp_path / "preview.png")
+    assert user.download("room-dense.png") == dense.read_bytes()
+    assert user.pictures("preview") == [(tmp_path / "preview.png").read_bytes()]
+    assert decode_rgb(user.pictures("cloud")[0], "cloud").std() > 10
+    guessed = user.download("room.ply")
+    assert b"element vertex 12288\n" in guessed
+
+    user.upload("intrinsics", scene / "intrinsics.txt")
+    user.press("Complete")
+    user.page.get_by_text("Without a camera matrix").wait_for(state="hidden")
+    cloud = predicted("depth", "a.ply", *given, "--intrinsics", scene / "intrinsics.txt")
+    assert user.download("room.ply") == cloud.read_bytes() != guessed
+
+
+def test_font_shows_the_text_and_gives_the_font(visit, predicted, tiny_runs, tmp_path):
+    (references := tmp_path / "glyphs").mkdir()
+    pictures = sorted(Path(tiny_runs.demo("font").predict[1]).glob("*.png"))
+    for picture, name in zip(pictures, [*(each.name for each in pictures[:4]), "!.png"], strict=False):
+        shutil.copyfile(picture, references / name)
+    plain, cutter = TTFont(Path(get_data_path()) / "fonts/ttf/DejaVuSans.ttf"), Subsetter()
+    cutter.populate(text="Hamxyz")
+    cutter.subset(plain)
+    plain.save(content := tmp_path / "plain.ttf")
+    user = visit("font")
+
+    def outlines(content):
+        font = TTFont(io.BytesIO(content))
+        glyphs = font["glyf"]
+        return {chr(code): list(glyphs[name].getCoordinates(glyphs)[0]) for code, name in font.getBestCmap().items()}
+
+    user.upload("references", *references.iterdir())
+    user.page.locator("#text textarea").fill("Ham! 字")
+    user.page.get_by_label("Font name").fill("Test Hand")
+    user.press("Draw the text")
+    font = user.download("TestHand-subset.ttf")
+    expected = predicted("font", "a.ttf", "--references", references, "--text", "Ham! 字")
+    assert outlines(font) == outlines(expected.read_bytes())
+    assert outlines(font)["!"]
+    assert TTFont(io.BytesIO(font))["name"].getBestFamilyName() == "Test Hand"
+    shown = decode_rgb(user.pictures("result")[0], "text")[..., 0]
+    np.testing.assert_array_equal(shown, typeset(expected.read_bytes(), "Ham! 字"))
+    assert shown.min() == 0
+    assert "字" in user.message("status", "Cannot draw")
+
+    user.page.get_by_text("Content font").click()
+    user.upload("content", content)
+    user.press("Draw the whole font")
+    whole = outlines(user.download("TestHand.ttf"))
+    assert whole == outlines(predicted("font", "b.ttf", "--references", references, "--content", content).read_bytes())
+    assert set("xyz") <= whole.keys() - outlines(font).keys()
+
+
+def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_runs):
+    model = calotype.load(tiny_runs.run("face"), device="cpu", precision="fp32")
+    model.attributes[0] = name = f"-</script>{MARKUP}"
+    photo = tiny_runs.demo("face").data / "images" / "0001.png"
+    wishes = ["--attribute", "Bold=1", "--attribute", "Serif=0"]
+    user = visit(model)
+
+    assert user.page.locator("#sliders label").all_inner_texts() == [name, "Italic", "Serif"]
+    user.page.locator("#sliders input[type=range]").first.fill("1")
+    user.page.locator("#sliders input[type=range]").last.fill("0")
+    user.page.get_by_label("Seed").fill("7")
+    user.press("Draw")
+    drawn = user.pictures("gallery", 6)
+    expected = predicted("face", "drawn", *wishes, "--seed", 7, "--count", 6)
+    assert drawn == [path.read_bytes() for path in sorted(expected.iterdir())]
+
+    user.page.get_by_role("tab", name="Edit a photo").click()
+    user.upload("photo", photo)
+    user.press("Edit")
+    edited = user.download("0001-edited.png")
+    assert edited == predicted("face", "a.png", photo, *wishes).read_bytes() == user.pictures("comparison", 2)[1]
+    assert all(SYNTHETIC_COMMENT.encode() in each for each in (*drawn, edited))
+    assert not user.page.locator("#made").count()
+
+
+def test_reenact_plays_a_video_with_the_synthetic_mark(visit, predicted, tiny_runs, tmp_path):
+    driving = tiny_runs.demo("reenact").data / "test" / "astronaut#0.mp4"
+    write_image(source := tmp_path / "portrait.png", noise(64, 96))
+    user = visit("reenact")
+
+    def frames(path):
+        with VideoReader(path) as video:
+            return np.stack([frame.pixels for frame in video])
+
+    user.upload("source", source)
+    user.upload("driving", driving)
+    user.page.get_by_label("pose", exact=True).check()
+    user.page.get_by_text("Where the faces are").click()
+    user.page.get_by_label("--no-crop").check()
+    user.page.get_by_label("(--box)").fill("16,0,64")
+    user.press("Reenact")
+    (result := tmp_path / "result.mp4").write_bytes(user.download("portrait-reenacted.mp4"))
+    flags = ["--source", source, "--driving", driving, "--mode", "pose", "--no-crop", "--box", "16,0,64"]
+    np.testing.assert_array_equal(frames(result), frames(predicted("reenact", "a.mp4", *flags)))
+    assert len(frames(result)) == len(frames(driving))
+    assert SYNTHETIC_COMMENT.encode() in result.read_bytes()
+    user.page.wait_for_function("document.querySelector('#video video')?.videoWidth == 96")
+
+
+def test_any_other_model_gets_a_plain_page_where_names_stay_text(visit, toy_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("calotype.web.guard.UPLOAD_BYTES", 2**20)
+    write_image(photo := tmp_path / "photo.png", noise(24, 32))
+    (broken := tmp_path / f"{MARKUP}.png").write_bytes(b"not a picture")
+    (large := tmp_path / f"{MARKUP}.tif").write_bytes(bytes(8 * 2**20))
+    with pytest.raises(calotype.CalotypeError) as refusal:
+        read_rgb(broken)
+    user = visit(toy_model, name=MARKUP)
+    assert MARKUP in user.page.locator("#heading").inner_text()
+
+    user.page.locator("#image input[type=file]").set_input_files(large)
+    assert "That is over 1 MB. Use `calotype predict`" in user.page.locator(".toast-body").inner_text()
+    assert not user.page.locator("#made").count()
+
+    user.upload("image", photo)
+    user.press("Run")
+    result = user.download("photo-result.png")
+    np.testing.assert_array_equal(decode_rgb(result, "result"), toy_model.predict(read_rgb(photo)))
+    assert user.pictures("result") == [result]
+
+    user.upload("image", broken)
+    user.press("Run")
+    assert user.message("alert", MARKUP) == str(refusal.value).replace(str(broken), broken.name)
+    assert not user.page.locator("#made").count()
+    user.page.locator("#downloads").wait_for(state="hidden")
