@@ -25,7 +25,7 @@ def _step(runtime: Runtime) -> Job:
     with tempfile.TemporaryDirectory() as folder:
         # Untrained weights cost the same as trained ones, and need no download.
         backbone = Path(folder, "vgg19.safetensors")
-        layers = timm.create_model("vgg19", features_only=True).state_dict()
+        layers = timm.create_model("vgg19", features_only=True, mlp_ratio=0.001).state_dict()
         save_file(layers, backbone)
         recipe = Reenact(paper_model(Reenact, {"size": 128, "batch_size": 1, "loss.backbone": str(backbone)}, {}))
     return training_job(recipe, runtime, [Pair(*_crops(2, 128))])

@@ -1,6 +1,7 @@
 """Following faces through a video with a steady square."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from calotype.media.faces import Box, Detector
 from calotype.media.video import Frame
 
-_LOOK_EVERY = 0.2
+_LOOK_EVERY = Fraction(1, 5)
 """Seconds between detections."""
 _PATIENCE = 1.0
 """Seconds for which an unseen face is taken to be still there."""
@@ -23,33 +24,32 @@ class Sighting(NamedTuple):
 
 
 class Track:
-    """Where a face is over time."""
+    """Where a face is over time, given its runs in order. Between two runs lies a cut or an absence."""
 
     def __init__(self, runs: list[list[Sighting]]) -> None:
-        self.times = np.array([sighting.time for run in runs for sighting in run])
-        self._path = np.concatenate([_steadied([sighting.box for sighting in run]) for run in runs])
-        # Between two runs lies a cut or an absence, which the square must not glide across.
-        self._starts = np.cumsum([0, *map(len, runs)])
+        self.spans = np.array([(run[0].time, run[-1].time) for run in runs])
+        """The first and last second of each run."""
+        self._times = [np.array([sighting.time for sighting in run]) for run in runs]
+        self._paths = [_steadied([sighting.box for sighting in run]) for run in runs]
 
-    def at(self, time: float) -> Box | None:
-        """Return the face's box, or None if it was not seen near this time."""
-        nearest = int(np.abs(self.times - time).argmin())
-        if abs(self.times[nearest] - time) > _PATIENCE / 2:
-            return None
-        run = np.searchsorted(self._starts, nearest, side="right")
-        own = slice(self._starts[run - 1], self._starts[run])
-        return Box.around(*(float(np.interp(time, self.times[own], values)) for values in self._path[own].T))
+    def nearest_time(self, time: float) -> float:
+        """Return `time` if the face is there then, or else the nearest time at which it is."""
+        return float(np.clip(time, *self.spans[self._nearest_run(time)]))
+
+    def at(self, time: float) -> Box:
+        run = self._nearest_run(time)
+        return Box.around(*(float(np.interp(time, self._times[run], values)) for values in self._paths[run].T))
+
+    def _nearest_run(self, time: float) -> int:
+        return int(np.maximum(self.spans[:, 0] - time, time - self.spans[:, 1]).argmin())
 
 
 def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting]]:
     """Link detections into unbroken runs of one face each, in the order of their first sightings."""
     runs: list[list[Sighting]] = []
     recent: list[list[Sighting]] = []
-    due = 0.0
-    for frame in frames:
-        if (time := float(frame.time)) < due:
-            continue
-        due = time + _LOOK_EVERY - 1e-3
+    for frame in _looks(frames):
+        time = float(frame.time)
         recent = [run for run in recent if time - run[-1].time <= _PATIENCE]
         for box in sorted(detector(frame.pixels), key=lambda box: -box.side):
             near = [run for run in recent if box.distance(run[-1].box) < _FURTHEST_JUMP]
@@ -64,14 +64,34 @@ def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting
     return runs
 
 
-def main_track(runs: list[list[Sighting]]) -> Track | None:
-    """Follow the face that is largest for longest and, where it is absent, the next best."""
+def main_track(runs: list[list[Sighting]], end: float) -> Track | None:
+    """Follow the face that is largest for longest and, where it is absent, the next best, up to the time `end`."""
     chosen: list[list[Sighting]] = []
     for run in sorted(runs, key=lambda run: -sum(sighting.box.side for sighting in run)):
         apart = all(run[-1].time < other[0].time or other[-1].time < run[0].time for other in chosen)
         if apart and (len(run) > 1 or not chosen):  # A lone sighting is usually false.
             chosen.append(run)
-    return Track(sorted(chosen)) if chosen else None
+    if not chosen:
+        return None
+    track = Track(sorted(chosen))
+    if track.spans[0, 0] <= _PATIENCE:
+        track.spans[0, 0] = 0.0
+    if track.spans[-1, 1] >= end - _PATIENCE:
+        track.spans[-1, 1] = end
+    return track
+
+
+def _looks(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Yield a few frames a second, the first and the last among them."""
+    due, passed_over = Fraction(0), None
+    for frame in frames:
+        if frame.time < due:
+            passed_over = frame
+        else:
+            due, passed_over = frame.time + _LOOK_EVERY, None
+            yield frame
+    if passed_over is not None:
+        yield passed_over
 
 
 def _steadied(boxes: list[Box]) -> np.ndarray:

@@ -11,8 +11,8 @@ from PIL import Image
 
 from calotype.errors import CalotypeError, UsageError
 
-_SEARCHES = ((200, (0,)), (400, (0,)), (200, (20, -20, 40, -40)))
-"""The picture's longer side and its tilts in degrees, for each search until one finds a face."""
+_SEARCHES = ((200, (0,), 4), (400, (0,), 8), (200, (20, -20, 40, -40), 8))
+"""Tried until one finds a face: the picture's longer side, its tilts in degrees, and how many hits must agree."""
 _WINDOW = 24
 _FEATHER = 0.15
 
@@ -65,11 +65,11 @@ def find_face(picture: np.ndarray, detector: Detector | None = None) -> Box | No
 def detect_faces(picture: np.ndarray) -> list[Box]:
     """The offline detector: scikit-image's cascade, for frontal faces of 6% of the longer side or more."""
     grey = Image.fromarray(picture).convert("L")
-    for longest, tilts in _SEARCHES:
+    for longest, tilts, hits in _SEARCHES:
         small = grey.copy()
         small.thumbnail((longest, longest), Image.Resampling.BILINEAR)
         scale = max(grey.size) / max(small.size)
-        if found := [face for tilt in tilts for face in _search(small, tilt)]:
+        if found := [face for tilt in tilts for face in _search(small, tilt, hits)]:
             return [Box.around(x * scale, y * scale, side * scale) for x, y, side in found]
     return []
 
@@ -127,7 +127,7 @@ def _soft_mask(side: int) -> np.ndarray:
     return mask
 
 
-def _search(grey: Image.Image, tilt: float) -> list[tuple[float, float, float]]:
+def _search(grey: Image.Image, tilt: float, hits: int) -> list[tuple[float, float, float]]:
     """Return the centre and side of each face that is upright once the picture is turned by `tilt` degrees."""
     shorter = min(grey.size)
     if shorter < _WINDOW:
@@ -136,6 +136,7 @@ def _search(grey: Image.Image, tilt: float) -> list[tuple[float, float, float]]:
         np.array(grey.rotate(tilt, Image.Resampling.BILINEAR)),
         scale_factor=1.2,
         step_ratio=1,
+        min_neighbor_number=hits,
         min_size=(_WINDOW, _WINDOW),
         max_size=(shorter, shorter),
     )

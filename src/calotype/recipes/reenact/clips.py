@@ -1,8 +1,11 @@
 """Clips of face crops: a folder of videos, or the original's LMDB with its lists."""
 
+import logging
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,15 +19,22 @@ from calotype.media.images import decode_rgb
 from calotype.media.text import read_text
 from calotype.media.video import VideoReader
 
+logger = logging.getLogger(__name__)
+
 _FOLDERS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
-_LONGEST_STRETCH = 1.25
+_LONGEST_STRETCH = 1.2
 
 
-@dataclass(frozen=True)
+@dataclass
 class VideoClip:
     name: str
-    length: int
     path: Path
+
+    @cached_property
+    def length(self) -> int:
+        """Counted at first use, because only decoding to the end can tell."""
+        with VideoReader(self.path) as video:
+            return sum(1 for _ in video.times())
 
     def read(self, indices: Sequence[int], size: int) -> np.ndarray:
         wanted = set(indices)
@@ -70,9 +80,16 @@ def find_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skip
         lists = [entries[name] for stem in _FOLDERS[split] if (name := f"{stem}_list.txt") in entries]
         nearest = next((path for side, path in databases if side >= size), databases[-1][1])
         return _listed_clips(lists[0], Database(nearest)) if lists else ([], [])
-    folders = {kind: entries[name] for kind, names in _FOLDERS.items() for name in names if name in entries}
+    folders = {
+        kind: entries[name]
+        for kind, names in _FOLDERS.items()
+        for name in names
+        if (name in entries and entries[name].is_dir())
+    }
     if split in folders:
         return _video_clips(folders[split], find_files(folders[split], VIDEO_SUFFIXES))
+    if split == "test" and not folders:
+        logger.warning("%s has no test folder, so all its clips are scored. Be sure that none was trained on.", root)
     if split == "train" or (split == "test" and not folders):
         loose = [path for path in find_files(root, VIDEO_SUFFIXES) if set(folders.values()).isdisjoint(path.parents)]
         return _video_clips(root, loose)
@@ -101,22 +118,17 @@ def _listed_clips(listing: Path, database: Database) -> tuple[list[Clip], list[S
 
 
 def _video_clips(folder: Path, paths: list[Path]) -> tuple[list[Clip], list[Skipped]]:
-    clips: list[Clip] = []
-    skipped = []
-    for path in paths:
-        try:
-            clips.append(VideoClip(path.relative_to(folder).as_posix(), _count_frames(path), path))
-        except CalotypeError as error:
-            skipped.append(Skipped(path, str(error)))
-    return clips, skipped
+    with ThreadPoolExecutor() as pool:
+        faults = dict(zip(paths, pool.map(_fault, paths), strict=True))
+    clips: list[Clip] = [VideoClip(path.relative_to(folder).as_posix(), path) for path in paths if not faults[path]]
+    return clips, [Skipped(path, fault) for path, fault in faults.items() if fault]
 
 
-def _count_frames(path: Path) -> int:
-    with VideoReader(path) as video:
-        if max(video.width, video.height) > _LONGEST_STRETCH * min(video.width, video.height):
-            raise CalotypeError(
-                f"{video.width} x {video.height} is no square face crop; cut one with `calotype prepare reenact`"
-            )
-        if (length := sum(1 for _ in video.times())) < 2:
-            raise CalotypeError("it has only one frame")
-    return length
+def _fault(path: Path) -> str | None:
+    try:
+        with VideoReader(path) as video:
+            if max(video.width, video.height) > _LONGEST_STRETCH * min(video.width, video.height):
+                return f"{video.width} x {video.height} is no square face crop; `calotype prepare reenact` cuts them"
+            return None if any(video.times()) else "it has only one frame"
+    except CalotypeError as error:
+        return str(error)

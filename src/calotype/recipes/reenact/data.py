@@ -1,9 +1,10 @@
 """Pairs of frames to train on, and clips to animate for a score."""
 
 import logging
+import math
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from calotype.engine.prepared import read_manifest
 from calotype.engine.samples import Data, Samples, hold_out
 from calotype.errors import CalotypeError
 from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped
+from calotype.media.files import Skipped, warn_of
 from calotype.media.limits import MEGABYTE
 from calotype.recipes.reenact.clips import Clip, find_clips, person
 from calotype.recipes.reenact.settings import ReenactSettings
@@ -23,15 +24,19 @@ _FRAMES_PER_READ = 256
 
 
 class Pair(NamedTuple):
-    source: np.ndarray
-    target: np.ndarray
+    """Two uint8 frames of one clip, size x size x 3: arrays in an item, and tensors in a batch."""
+
+    source: Any
+    target: Any
 
 
 class Example(NamedTuple):
-    source: np.ndarray
-    target: np.ndarray
-    clip: int
-    number: int
+    """A `Pair` with the number of its clip, and its own."""
+
+    source: Any
+    target: Any
+    clip: Any
+    number: Any
 
 
 class Pairs(Samples):
@@ -40,10 +45,8 @@ class Pairs(Samples):
     def __init__(self, clips: list[Clip], settings: ReenactSettings) -> None:
         self.people = _by_person(clips)
         self.size, self.max_frames = settings.size, settings.data.max_frames
-        # Decoding a whole clip for two frames pays only if the clip can then be kept.
-        needed = 3 * self.size**2 * sum(min(clip.length, self.max_frames) for clip in clips)
-        fits = needed <= settings.cache_megabytes * MEGABYTE
-        self.cache = DecodedCache(settings.cache_megabytes) if fits else None
+        self.cache, self.room = DecodedCache(settings.cache_megabytes), settings.cache_megabytes * MEGABYTE
+        self.cached: set[str] = set()
 
     def __len__(self) -> int:
         return _PAIRS_PER_PERSON * len(self.people)
@@ -53,8 +56,12 @@ class Pairs(Samples):
         clip = clips[random.integers(len(clips))]
         usable = range(min(clip.length, self.max_frames))
         chosen = random.integers(len(usable), size=2).tolist()
-        if self.cache is None:
-            return Pair(*clip.read(chosen, self.size))
+        if clip.name not in self.cached:
+            # Decoding a whole clip for two frames pays only if the clip can then be kept.
+            if (needed := 3 * self.size**2 * len(usable)) > self.room:
+                return Pair(*clip.read(chosen, self.size))
+            self.room -= needed
+            self.cached.add(clip.name)
         return Pair(*self.cache.get(clip.name, lambda: clip.read(usable, self.size))[chosen])
 
 
@@ -64,8 +71,9 @@ class Animations(Samples):
     examples_per_batch = 8
 
     def __init__(self, clips: list[Clip], size: int, most: int | None = None) -> None:
-        self.clips, self.size = clips, size
-        self.ends = np.cumsum([clip.length - 1 for clip in clips])
+        step = math.ceil(len(clips) / (most or len(clips)))
+        self.clips, self.size = [clip for clip in clips[::step] if _decodes(clip)], size
+        self.ends = np.cumsum([clip.length - 1 for clip in self.clips] or [0])
         self.count = min(most or self.ends[-1], self.ends[-1])
         self.ahead: dict[int, Example] = {}
 
@@ -104,8 +112,7 @@ def training_data(root: Path, settings: ReenactSettings) -> Data:
 
 def test_data(root: Path, settings: ReenactSettings) -> Animations:
     clips, skipped = _required_clips(root, "test", settings.size)
-    for path, reason in skipped:
-        logger.warning("Leaving out %s: %s", path, reason)
+    warn_of(skipped)
     return Animations(clips, settings.size)
 
 
@@ -119,6 +126,14 @@ def _required_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list
             f"or one with {split}_list.txt beside an LMDB such as 256/.{reasons}"
         )
     return clips, skipped
+
+
+def _decodes(clip: Clip) -> bool:
+    try:
+        return clip.length > 1
+    except CalotypeError as error:
+        logger.warning("Leaving a clip out of the scores. %s", error)
+        return False
 
 
 def _by_person(clips: list[Clip]) -> list[list[Clip]]:

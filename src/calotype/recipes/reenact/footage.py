@@ -63,20 +63,24 @@ class Footage:
             raise self._no_face()
         return Shot(pixels, face.grown(MARGIN))
 
-    def shots(self, times: Iterable[Fraction]) -> Iterator[Shot]:
-        """Yield what is shown at each of the rising `times`; past a video's end, its last frame."""
+    def shots(self, times: Iterable[Fraction], *, only_faces: bool = False) -> Iterator[Shot]:
+        """Yield what is shown at each of the rising `times`; past a video's end, its last frame.
+
+        With `only_faces`, the nearest frame with a face stands in for one without.
+        """
         if self.video is None:
             yield from (self.still for _ in times)
             return
-        moments, wanted = tee(min(time, self.end) for time in times)
-        for moment, pixels in zip(moments, frames_at(self.video, wanted), strict=True):
-            if self._track is None:
-                yield Shot(pixels, self._box)
-            elif face := self._track.at(float(moment)):
-                yield Shot(pixels, face.grown(MARGIN))
-            else:
-                self.faceless += 1
-                yield Shot(pixels, None, has_face=False)
+        track = self._track
+        if track is None:
+            yield from (Shot(pixels, self._box) for pixels in frames_at(self.video, times))
+            return
+        moments, ahead = tee(float(min(time, self.end)) for time in times)
+        wanted = (Fraction(track.nearest_time(time) if only_faces else time) for time in ahead)
+        for time, pixels in zip(moments, frames_at(self.video, wanted), strict=True):
+            has_face = track.nearest_time(time) == time
+            self.faceless += not has_face
+            yield Shot(pixels, track.at(time).grown(MARGIN), has_face)
 
     @cached_property
     def end(self) -> Fraction:
@@ -87,7 +91,7 @@ class Footage:
     def _track(self) -> Track | None:
         if self.video is None or self._detector is None:
             return None
-        if (track := main_track(find_runs(self.video, self._detector))) is None:
+        if (track := main_track(find_runs(self.video, self._detector), float(self.end))) is None:
             raise self._no_face()
         return track
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _SHIFT, _TURN, _ZOOM = 0.15, math.radians(12), 0.1
-_MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.42, 0.17, 0.07
+_MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.45, 0.17, 0.07
 
 
 def positions(like: Tensor, height: int, width: int) -> Tensor:
@@ -69,7 +69,7 @@ def recoloured(images: Tensor, amounts: Tensor) -> Tensor:
     images = torch.where(mirror > 0, images.flip(3), images)
     images = torch.where(swap > 0.5, images.flip(1), images)
     images = images.lerp(images.mean(1, keepdim=True), grey.clamp(min=0))
-    return (images * (0.85 + 0.25 * contrast) + 0.15 * (brightness + tint)).clamp(-1, 1)
+    return torch.clamp(images * (0.85 + 0.25 * contrast) + 0.15 * (brightness + tint), -1, 1)
 
 
 def reframed(source: Tensor, target: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:

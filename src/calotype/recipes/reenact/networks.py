@@ -127,7 +127,8 @@ class Decoder(nn.Module):
     def forward(self, motion: Tensor, code: Tensor, *features: Tensor) -> Tensor:
         with full_precision(motion):
             code = code + self.offset(motion)
-        x, flow, rgb = self.start(self.constant, code), None, None
+        x, flow = self.start(self.constant, code), None
+        rgb: Tensor | None = None
         for level, feature in zip(self.levels, features, strict=True):
             assert isinstance(level, Level)
             x = level.conv(level.up(x, code), code)
@@ -223,5 +224,5 @@ class Discriminator(nn.Module):
 def _spread(x: Tensor) -> Tensor:
     """Each sample's standard deviation within its group: of 4, or the next size that divides the batch."""
     group = next(size for size in (4, 3, 2, 1) if len(x) % size == 0)
-    variance = widen(x).unflatten(0, (group, -1)).var(0, correction=0)
+    variance = torch.unflatten(widen(x), 0, (group, -1)).var(0, correction=0)
     return (variance + 1e-8).sqrt().mean((1, 2, 3)).repeat(group)

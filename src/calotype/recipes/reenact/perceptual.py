@@ -46,8 +46,11 @@ class _Vgg(nn.Module):
 
 
 def _load(name: str, smallest: int) -> nn.Module:
-    network = load_backbone(name, features_only=True)
-    network = _Vgg(network) if Path(name).name.startswith("vgg") else network
+    if Path(name).name.startswith("vgg"):
+        # timm builds the classifier before it drops it, which at full width takes seconds.
+        network: nn.Module = _Vgg(load_backbone(name, features_only=True, mlp_ratio=0.001))
+    else:
+        network = load_backbone(name, features_only=True)
     try:
         network(torch.zeros(1, 3, smallest, smallest))
     except (AssertionError, RuntimeError) as error:
@@ -83,7 +86,7 @@ class Perceptual(nn.Module):
 
     def _maps(self, batches: list[Tensor]) -> list[tuple[Tensor, ...]]:
         """Return each batch's maps at every scale."""
-        images, maps = torch.cat(batches), []
+        images, maps = torch.cat(batches), list[Tensor]()
         for factor in self.factors:
             scaled = shrink(images, factor)
             maps += [scaled] if self.backbone is None else self.backbone(imagenet_normalise(as_pictures(scaled)))

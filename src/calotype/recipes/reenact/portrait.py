@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from calotype.nn.pictures import from_pixels
@@ -22,8 +23,8 @@ class Portrait(Protocol):
     def with_expression(self, motion: Tensor) -> "Portrait": ...
 
 
-def as_images(pixels: Tensor) -> Tensor:
-    return from_pixels(pixels) * 2 - 1
+def as_images(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    return from_pixels(pixels.to(dtype)) * 2 - 1
 
 
 def as_pictures(images: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.model import Facts, Graph, Model
-from calotype.errors import UsageError
+from calotype.engine.runtime import Runtime
+from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces import resize
 from calotype.media.images import as_rgb
 from calotype.nn.pictures import to_pixels
@@ -61,7 +62,7 @@ class ReenactModel(Model[ReenactSettings]):
     def see(self, crops: np.ndarray) -> Portrait:
         """Encode uint8 crops, N x side x side x 3."""
         with self.inference():
-            return self.generator.see(as_images(self.runtime.move(torch.tensor(crops))))[0]
+            return self.generator.see(as_images(self.runtime.move(torch.tensor(crops)), self.runtime.dtype))[0]
 
     def transfer(self, source: Portrait, expression: Tensor, pose: Tensor, *, mode: str) -> np.ndarray:
         """Return uint8 crops of `source` under a batch of motions."""
@@ -69,6 +70,14 @@ class ReenactModel(Model[ReenactSettings]):
             source = source if mode == "pose" else source.with_expression(expression)
             source = source if mode == "expression" else source.with_pose(pose)
             return to_pixels(as_pictures(source.image))
+
+    def for_prediction(self, runtime: Runtime) -> None:
+        if self.facts.get("untrained_decoders"):
+            raise CalotypeError(
+                "This model is LIA's warm start, whose decoders are untrained. "
+                "Train it first: calotype train reenact --init MODEL --data DATA."
+            )
+        super().for_prediction(runtime)
 
     def fold(self) -> None:
         self.generator.fold()

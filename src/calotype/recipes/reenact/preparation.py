@@ -18,8 +18,6 @@ from calotype.recipes.reenact.footage import MARGIN
 logger = logging.getLogger(__name__)
 
 _FEWEST_SIGHTINGS = 3
-_TAIL = 0.2
-"""Seconds for which a clip goes on after its face was last looked for and seen."""
 
 
 def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, overwrite: bool) -> None:
@@ -43,7 +41,7 @@ def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, ov
         manifest |= {"size": size, "clips": clips}
     logger.info("Wrote %d face clips to %s.", len(clips), out)
     if failures:
-        raise CalotypeError("\n  ".join([f"{len(failures)} videos could not be read.", *failures]))
+        raise CalotypeError("\n  ".join([f"Left out {len(failures)} video(s):", *failures]))
 
 
 def _cut(source: Path, name: Path, size: int, detector: Detector) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -53,14 +51,13 @@ def _cut(source: Path, name: Path, size: int, detector: Detector) -> Iterator[tu
         running: dict[Track, tuple[VideoWriter, ExitStack]] = {}
         with ExitStack() as all_writers:
             for pixels, time in video:
-                while waiting and waiting[0].times[0] <= float(time):
+                while waiting and waiting[0].spans[0, 0] <= float(time):
                     track, own = waiting.pop(0), all_writers.enter_context(ExitStack())
                     running[track] = own.enter_context(VideoWriter(paths[track], rate=video.rate)), own
                 for track, (writer, own) in list(running.items()):
-                    if time < track.times[-1] + _TAIL and (face := track.at(float(time))):
-                        writer.write(crop(pixels, face.grown(MARGIN), size))
-                    elif time > track.times[-1]:
+                    writer.write(crop(pixels, track.at(float(time)).grown(MARGIN), size))
+                    if float(time) >= track.spans[0, 1]:
                         own.close()
                         del running[track]
     for track, path in paths.items():
-        yield path, {"source": source.name, "start": round(float(track.times[0]), 3)}
+        yield path, {"source": source.name, "start": round(float(track.spans[0, 0]), 3)}

@@ -22,7 +22,7 @@ class ReenactScorer(Scorer[ReenactModel]):
     main_score = "psnr"
 
     def measure(self, batch: Example) -> dict[str, Tensor]:
-        first, later = as_images(batch.source), as_images(batch.target)
+        first, later = (as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2])
         # In turn, frames get each head move at its full size, one way and then the other.
         move = batch.number % len(_HEAD_MOVES)
         sign = (1 - 2 * (batch.number // len(_HEAD_MOVES) % 2)).to(later)[:, None]

@@ -84,7 +84,7 @@ class ReenactSettings(Settings):
 
 
 _SMALL: Overrides = {
-    "steps": 3000,
+    "steps": 4000,
     "batch_size": 8,
     "size": 64,
     "validate_every": 500,

@@ -16,11 +16,11 @@ from calotype.nn.pictures import sheet
 from calotype.nn.precision import full_precision
 from calotype.recipes.reenact import data
 from calotype.recipes.reenact.demo import make_demo
-from calotype.recipes.reenact.original import read_original
 from calotype.recipes.reenact.moves import moved, recoloured, reframed
 from calotype.recipes.reenact.networks import Discriminator
+from calotype.recipes.reenact.original import read_original
 from calotype.recipes.reenact.perceptual import Perceptual
-from calotype.recipes.reenact.portrait import as_images, as_pictures
+from calotype.recipes.reenact.portrait import Portrait, as_images, as_pictures
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.scoring import ReenactScorer
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
@@ -51,17 +51,19 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         return groups
 
     def step(self, batch: data.Pair, context: Context) -> Losses:
-        frames = upright = as_images(batch.source), as_images(batch.target)
+        generator, loss = self.model.generator, self.settings.loss
+        frames = [as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2]]
         if self.settings.data.augment and context.training:
             look = 2 * context.rand(8) - 1
-            upright = recoloured(frames[0], look), recoloured(frames[1], look)
-            frames = reframed(*upright, 2 * context.rand(13) - 1)
-        a, b = self.model.generator.see(*frames)
+            source, target = recoloured(frames[0], look), recoloured(frames[1], look)
+            a, b, as_framed = generator.see(*reframed(source, target, 2 * context.rand(13) - 1), source)
+        else:
+            a, b = generator.see(*frames)
+            as_framed = a
         # Each frame is taken to the other in two moves. Both ways pass through A's pose with B's expression.
         from_a, from_b = a.with_expression(b.motion), b.with_pose(a.motion)
         b_hat, a_hat = from_a.with_pose(b.motion).image, from_b.with_expression(a.motion).image
 
-        loss = self.settings.loss
         distances = [("transfer", 1.0, 2.0, b_hat, b.image), ("transfer", 1.0, 2.0, a_hat, a.image)]
         if loss.halfway:
             distances.append(("halfway", 2 * loss.halfway, loss.halfway, from_a.image, from_b.image))
@@ -70,9 +72,9 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
                 distances.append(("identity", 2 * loss.identity, loss.identity, same.image, a.image))
         terms = self._distance_terms(distances)
         if loss.separation:
-            terms["separation"] = loss.separation * self._separation(upright[0], context)
-        if isinstance(self.model.generator, Warper):
-            terms["drift"] = self.model.generator.drift(torch.cat([a.motion, b.motion]))
+            terms["separation"] = loss.separation * self._separation(as_framed, context)
+        if isinstance(generator, Warper):
+            terms["drift"] = generator.drift(as_framed.motion)
         if self.discriminator is None:
             return {"generator": terms}
 
@@ -80,7 +82,7 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         terms["adversarial"] = loss.adversarial * _summed_softplus(fakes, -1)
         critic = {"adversarial": _CRITIC_WEIGHT * (_summed_softplus(reals, -1) + _summed_softplus(fakes, 1))}
         if loss.r1 and context.training and context.step % loss.r1_every == 0:
-            critic["r1"] = _CRITIC_WEIGHT * loss.r1_every * loss.r1 / 2 * _r1(self.discriminator, *frames)
+            critic["r1"] = _CRITIC_WEIGHT * loss.r1_every * loss.r1 / 2 * _r1(self.discriminator, a.image, b.image)
         return {"generator": terms, "discriminator": critic}
 
     def _distance_terms(self, distances: list[tuple[str, float, float, Tensor, Tensor]]) -> dict[str, Tensor]:
@@ -92,16 +94,18 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
             terms[f"{name}_l1"] = terms.get(f"{name}_l1", 0) + loss.pixel * pixel * l1_loss(output, target)
         return terms
 
-    def _separation(self, images: Tensor, context: Context) -> Tensor:
+    def _separation(self, source: Portrait, context: Context) -> Tensor:
         """Driven by itself with head and mouth moved, a frame must take the one as pose, the other as expression."""
         head, mouth = (2 * context.rand(7) - 1).split(4, 1)
-        source, driver = self.model.generator.see(images, moved(images, head=head, mouth=mouth))
-        pose = l1_loss(source.with_pose(driver.motion).image, moved(images, head=head))
-        expression = l1_loss(source.with_expression(driver.motion).image, moved(images, mouth=mouth))
+        (driver,) = self.model.generator.see(moved(source.image, head=head, mouth=mouth))
+        pose = l1_loss(source.with_pose(driver.motion).image, moved(source.image, head=head))
+        expression = l1_loss(source.with_expression(driver.motion).image, moved(source.image, mouth=mouth))
         return pose + _MOUTH_WEIGHT * expression
 
     def preview(self, batch: data.Pair) -> Mapping[str, Tensor]:
-        source, driver = self.model.generator.see(as_images(batch.source), as_images(batch.target))
+        source, driver = self.model.generator.see(
+            *(as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2])
+        )
         expression = source.with_expression(driver.motion)
         rows = source, driver, expression, source.with_pose(driver.motion), expression.with_pose(driver.motion)
         return {"source-driver-expression-pose-both": sheet(*(as_pictures(row.image) for row in rows))}

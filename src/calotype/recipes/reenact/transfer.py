@@ -7,11 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from calotype.errors import UsageError
-from calotype.media.files import WRITTEN_IMAGE_SUFFIXES, WRITTEN_VIDEO_SUFFIXES
 from calotype.media.images import read_picture, write_picture
 from calotype.media.images.picture import eight_bit
 from calotype.media.outputs import check_output, plan_outputs
@@ -45,7 +42,8 @@ def transfer(
     drivers = [driving] if pose is None else [driving, pose]
     inputs = [*drivers, source]
     leader = next((footage for footage in inputs if footage.video), None)
-    target = _target(out, source.path, is_video=leader is not None, overwrite=overwrite)
+    suffix = ".mp4" if leader else ".png"
+    ((_, target),) = plan_outputs([source.path], out, suffixes=(), suffix_for=lambda _: suffix, overwrite=overwrite)
     check_output(target, inputs=[footage.path for footage in inputs], overwrite=overwrite)
     if leader is None or leader.video is None:
         _write_still(model, source, drivers, target, mode=mode, relative=relative)
@@ -70,26 +68,19 @@ def _animate(
             seen = shots if source.video else shots[:1]
             side = model.source_side(max(shot.side for shot in seen))
             portrait = model.see(np.stack([shot.crop(side) for shot in seen]))
-        # Until a driver shows a face, the source keeps its own motion.
-        motions = [
-            portrait.motion + m.nan_to_num() if relative else m.where(~m.isnan(), portrait.motion) for m in driven
-        ]
+        motions = [portrait.motion + motion if relative else motion for motion in driven]
         yield from zip(shots, model.transfer(portrait, motions[0], motions[-1], mode=mode), strict=True)
 
 
 def _motions(model: ReenactModel, driver: Footage, times: Iterable[Fraction], *, relative: bool) -> Iterator[Tensor]:
-    """Yield the driver's motions in batches. A frame without a face repeats the last, or is NaN before the first."""
-    first = last = None
-    for shots in read_ahead(_batches(driver.shots(times))):
-        if driver.video or last is None:
-            motions = model.see(np.stack([shot.crop(model.settings.size) for shot in shots])).motion
-        rows = []
-        for shot, motion in zip(shots, motions, strict=False):
-            if shot.has_face:
-                first = motion if first is None else first
-                last = motion - first if relative else motion
-            rows.append(torch.full_like(motion, torch.nan) if last is None else last)
-        yield torch.stack(rows)
+    """Yield the driver's motions in batches; if `relative`, as changes since its first frame."""
+    first = None
+    for shots in read_ahead(_batches(driver.shots(times, only_faces=True))):
+        if driver.video or first is None:
+            seen = shots if driver.video else shots[:1]
+            motions = model.see(np.stack([shot.crop(model.settings.size) for shot in seen])).motion
+            first = motions[:1] if first is None else first
+        yield (motions - first if relative else motions).expand(len(shots), -1)
 
 
 def _batches(shots: Iterator[Shot]) -> Iterator[list[Shot]]:
@@ -115,19 +106,10 @@ def _write_still(
     write_picture(target, picture, synthetic=True)
 
 
-def _target(out: Path, source: Path, *, is_video: bool, overwrite: bool) -> Path:
-    usual, allowed = (".mp4", WRITTEN_VIDEO_SUFFIXES) if is_video else (".png", WRITTEN_IMAGE_SUFFIXES)
-    ((_, target),) = plan_outputs([source], out, suffixes=(), suffix_for=lambda _: usual, overwrite=overwrite)
-    if target.suffix.lower() not in allowed:
-        kind = "a video" if is_video else "an image"
-        raise UsageError(f"These inputs give {kind}, not {target}. Use one of: {' '.join(sorted(allowed))}.")
-    return target
-
-
 def _report_gaps(inputs: list[Footage], leader: Footage, source: Footage) -> None:
     for footage in inputs:
         if footage.faceless:
-            outcome = "are left as they are" if footage is source else "hold the last motion"
+            outcome = "are left as they are" if footage is source else "take the motion of the nearest frame with one"
             logger.warning("%s shows no face in %d frames, which %s.", footage.path, footage.faceless, outcome)
         if footage.video and abs(footage.end - leader.end) > footage.video.hold(footage.end):
             outcome = "its last frame is held" if footage.end < leader.end else "the rest of it is left out"

@@ -18,7 +18,7 @@ from calotype.recipes.reenact.portrait import Portrait
 _RIGHT_POINTS = [(0.2, -0.6), (0.4, -0.3), (0.2, -0.05), (0.5, 0.2), (0.55, 0.75)]
 _EXPRESSION_POINTS = [(-0.3, 0.3), (0.3, 0.3), (0.0, 0.15), (0.0, 0.4), (0.0, 0.7), (-0.4, -0.55), (0.4, -0.55)]
 _POINT_REACH, _MARK_REACH = 0.35, 0.2
-_FACE_CENTRE, _FACE_REACH = (0.0, 0.25), 0.55
+_FACE_CENTRE, _FACE_REACH = (0.0, 0.27), 0.6
 _FACE_SIDE, _FIELD_SIDE, _LATTICE_SIDE = 32, 16, 13
 
 
@@ -98,9 +98,9 @@ class Warper(nn.Module):
         """There is nothing to fold."""
 
     def drift(self, motion: Tensor) -> Tensor:
-        """A loss that teaches `rest` where the points usually are, and keeps them from gathering in one spot."""
+        """A loss on face crops that keeps the points spread out, and at the same places on every face."""
         points = self.split(motion)[0]
-        return 0.1 * ((points - self.template).square() + (points.detach() - self.rest).square()).mean()
+        return 0.1 * (points - self.template).square().mean() + (points - self.rest).square().mean()
 
     def split(self, motion: Tensor) -> tuple[Tensor, Tensor]:
         count = len(self.template)
