@@ -9,7 +9,7 @@ from PIL import Image
 _TRACED_SIDE = 128
 _MARGIN = 2
 # In 128ths of the picture's side: how far an outline may stray from the traced edge, twice over.
-_TOLERANCE = 0.2
+_TOLERANCE = 0.25
 _SMALLEST_AREA = 1.5
 
 Points = NDArray[np.float64]
@@ -20,6 +20,7 @@ def trace(pixels: NDArray[np.uint8], pen: Any) -> None:
 
     Ink lies to the right of each contour as the picture is seen, which is TrueType's direction.
     """
+    from scipy.ndimage import gaussian_filter1d
     from skimage.measure import approximate_polygon, find_contours
 
     unit = max(pixels.shape) / _TRACED_SIDE
@@ -27,7 +28,8 @@ def trace(pixels: NDArray[np.uint8], pen: Any) -> None:
     padded = Image.fromarray(np.pad(pixels, _MARGIN, constant_values=255))
     enlarged = padded.resize((padded.width * factor, padded.height * factor), Image.Resampling.BICUBIC)
     for contour in find_contours(np.asarray(enlarged), 127.5, positive_orientation="high"):
-        points = (contour[:, ::-1] + 0.5) / factor - _MARGIN
+        evened = gaussian_filter1d(contour[:-1, ::-1], unit * factor, axis=0, mode="wrap")
+        points = (np.vstack([evened, evened[:1]]) + 0.5) / factor - _MARGIN
         if abs(_area(points)) >= _SMALLEST_AREA * unit**2:
             corners = approximate_polygon(points, _TOLERANCE * unit)[:-1]
             if len(corners) > 2:

@@ -57,7 +57,7 @@ def _traced(glyph: Glyph, em: int) -> tuple[Any, int]:
     unit, pen, (origin, baseline, advance) = em / EM, _pen(), glyph.placement
     scale = unit / len(glyph.pixels)
     trace(glyph.pixels, TransformPen(pen, (scale, 0, 0, -scale, -origin * unit, baseline * unit)))
-    return pen.glyph(), max(round(advance * unit), 0)
+    return pen.glyph(dropImpliedOnCurves=True), max(round(advance * unit), 0)
 
 
 def _copied(face: Face, replaced: Mapping[str, Glyph]) -> dict[str, tuple[Any, int]]:

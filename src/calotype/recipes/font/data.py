@@ -11,7 +11,7 @@ from torch import Tensor
 from calotype.engine.samples import Data, Samples, hold_out
 from calotype.errors import CalotypeError
 from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped
+from calotype.media.files import Skipped, warn_of
 from calotype.media.glyphs import Grey
 from calotype.recipes.font.content import pack_content
 from calotype.recipes.font.corpus import Corpus, open_corpus
@@ -173,7 +173,9 @@ def training_data(root: Path, settings: FontSettings) -> Data:
     trained = {font: characters for font, characters in trained.items() if characters}
     validation = None
     if share:
-        log.info("Validation holds out %d of the seen characters, and fonts: %s.", len(held), held_fonts)
+        log.info(
+            "Validation holds out %d of the seen characters, and %s.", len(held), ", ".join(held_fonts) or "no font"
+        )
         splits = _splits(corpus, settings, (list(trained), held_fonts), (seen, held))
         validation = ScoredSamples(glyphs, splits)
     faults: dict[str, str] = {}
@@ -193,8 +195,7 @@ def training_data(root: Path, settings: FontSettings) -> Data:
 def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
     """Every unseen character of every unseen font, and a sample of the three easier splits."""
     corpus = open_corpus(root, settings.data)
-    for path, reason in corpus.skipped:
-        log.warning("Leaving out %s: %s", path, reason)
+    warn_of(corpus.skipped)
     *easier, _ = _splits(corpus, settings, (list(corpus.training), corpus.unseen_fonts), (corpus.seen, corpus.unseen))
     samples = ScoredSamples(Glyphs(corpus, settings), [*easier, ("ufuu", corpus.unseen_fonts, corpus.unseen)])
     count = sum(SPLITS[split] == "ufuu" for split, _, _ in samples.pairs)

@@ -39,8 +39,8 @@ class Attention(nn.Module):
         q, k, v = (each.unflatten(2, (self.heads, -1)).transpose(1, 2) for each in (queries, keys, values))
         # The original scales by the number of places, not by the width of a head.
         gathered = functional.scaled_dot_product_attention(q, k, v, scale=queries.shape[1] ** -0.5)
-        style: Tensor = self.norm(self.join(gathered.transpose(1, 2).flatten(2)) + queries)
-        return style.unflatten(1, content.shape[2:]).permute(0, 3, 1, 2)
+        style = self.norm(self.join(gathered.transpose(1, 2).flatten(2)) + queries)
+        return torch.unflatten(style, 1, content.shape[2:]).permute(0, 3, 1, 2)
 
 
 class PixelGenerator(nn.Module):

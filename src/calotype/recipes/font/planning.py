@@ -8,6 +8,7 @@ from typing import Any
 
 from calotype.engine.model import Model
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.files import warn_of
 from calotype.media.glyph_folders import FolderGlyphs, PictureGlyphs, open_glyphs
 from calotype.media.glyphs import Glyph, GlyphSource, Grey
 from calotype.media.text import visible_characters
@@ -116,8 +117,7 @@ def _open(given: Given, guide: GlyphSource | None = None) -> GlyphSource:
         unnamed = PictureGlyphs({str(path): path for path, _ in source.skipped}, guide)
         unnamed.path = source.path
         return unnamed
-    for path, reason in source.skipped:
-        log.warning("Leaving out %s: %s.", path, reason)
+    warn_of(source.skipped)
     return source
 
 

@@ -38,8 +38,8 @@ class FontModel(Model[FontSettings]):
 
     def styles(self, references: Tensor) -> Tensor:
         """Encode N x K x S x S references."""
-        encoded: Tensor = self.generator.encode(references.flatten(0, 1)[:, None])
-        return encoded.unflatten(0, references.shape[:2])
+        encoded = self.generator.encode(references.flatten(0, 1)[:, None])
+        return torch.unflatten(encoded, 0, references.shape[:2])
 
     def forward(self, content: Tensor, references: Tensor) -> Tensor:
         drawn: Tensor = self.generator.draw(self.generator.read(content), self.styles(references)).glyphs

@@ -9,7 +9,7 @@ from pathlib import Path
 from calotype.engine.prepared import preparing
 from calotype.engine.samples import hold_out
 from calotype.errors import CalotypeError
-from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, comparable, find_files
+from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, comparable, find_files, warn_of
 from calotype.media.fonts import count_faces
 from calotype.media.glyph_folders import FolderGlyphs, open_glyphs, png_bytes, write_glyph_folder
 from calotype.media.glyphs import FontGlyphs, Glyph, GlyphSource
@@ -138,8 +138,7 @@ def _read(font: GlyphSource, characters: list[str], size: int, failures: list[st
     faults: dict[str, str] = {}
     glyphs = font.read(characters, size, faults)
     failures += faults.values()
-    for path, reason in font.skipped if isinstance(font, FolderGlyphs) else ():
-        log.warning("Leaving out %s: %s.", path, reason)
+    warn_of(font.skipped if isinstance(font, FolderGlyphs) else ())
     if lacking := [character for character in characters if character not in glyphs]:
         log.warning(
             "%s has no usable glyph for %d of %d characters: %s",

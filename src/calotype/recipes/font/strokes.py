@@ -113,8 +113,8 @@ class StrokeGenerator(nn.Module):
         known = torch.cat([own, references], 1)
         projected = (self.query(own), self.key(known), self.value(known))
         q, k, v = (each.unflatten(2, (self.heads, -1)).transpose(1, 2) for each in projected)
-        gathered: Tensor = self.join(functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
-        return gathered.unflatten(1, (_TOKENS, _TOKENS)).permute(0, 3, 1, 2)
+        gathered = self.join(functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        return torch.unflatten(gathered, 1, (_TOKENS, _TOKENS)).permute(0, 3, 1, 2)
 
     def _redraw(self, skeleton: Skeleton, local: Tensor, overall: Tensor) -> Tensor:
         points, (thick, upright) = skeleton.points, skeleton.traits.unbind(2)

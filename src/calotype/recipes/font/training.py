@@ -44,7 +44,7 @@ class Font(Recipe[FontSettings, FontModel]):
     def step(self, batch: data.Batch, context: Context) -> Stages:
         content, references, target = self.glyphs(batch, context)
         drawings = context.keep(self.draw, content, references, target)
-        terms = {}
+        terms: dict[str, Tensor] = {}
         for prefix, drawing in drawings.items():
             terms |= {prefix + name: term for name, term in likeness_terms(drawing, target, self.settings).items()}
 

@@ -13,7 +13,8 @@ from calotype.recipes.font.planning import Plan, listed
 
 log = logging.getLogger(__name__)
 
-_FEWEST_FOR_MONOSPACE = 12
+_FEWEST_FOR_MONOSPACE = 8
+_MOST_MEASURED = 64
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def measure_spacing(own: Mapping[str, Glyph], content: Mapping[str, Glyph]) -> S
         return (glyph.placement.advance - (box.right - box.left if box else 0)) / 2
 
     wide = [glyph.placement.advance for character, glyph in own.items() if is_wide(character)]
-    narrow = [glyph.placement.advance for character, glyph in own.items() if not is_wide(character)]
+    narrow = [
+        glyph.placement.advance for character, glyph in own.items() if character.isalpha() and not is_wide(character)
+    ]
     bearings = [bearing(own[each]) - bearing(content[each]) for each in own if each in content and not is_wide(each)]
     baselines = [
         glyph.placement.baseline - (content[character].placement.baseline if character in content else BASELINE)
@@ -66,8 +69,9 @@ def measure_spacing(own: Mapping[str, Glyph], content: Mapping[str, Glyph]) -> S
 class Typeface:
     def __init__(self, plan: Plan, drawn: Mapping[str, Grey]) -> None:
         self.plan = plan
-        placed = plan.own.placements if isinstance(plan.own, PictureGlyphs) else plan.references
-        measured = {name: glyph for name, glyph in plan.references.items() if name in placed}
+        placed = list(plan.own.placements) if isinstance(plan.own, PictureGlyphs) else plan.own.characters
+        placed = [character for character in placed if character in plan.guide] or placed
+        measured = plan.read(plan.own, placed[:: len(placed) // _MOST_MEASURED + 1])
         self.spacing = measure_spacing(measured, plan.read(plan.guide, measured))
         self.glyphs = {
             character: Glyph(pixels, self.spacing.place(character, pixels, plan.content[character]))

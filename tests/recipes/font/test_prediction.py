@@ -1,0 +1,201 @@
+import io
+import subprocess
+
+import numpy as np
+import ots
+import pytest
+from fontTools.pens.areaPen import AreaPen
+from fontTools.ttLib import TTFont
+from PIL import Image, ImageDraw, ImageFont
+
+from calotype.media.glyph_folders import PictureGlyphs, glyph_file_name, named_character, open_glyphs
+from calotype.media.glyphs import Glyph, Placement
+from calotype.media.truetype import build_font
+from calotype.recipes.font.planning import make_plan
+from tests.shared import DATA
+
+
+@pytest.fixture
+def own(fonts, tmp_path):
+    """A designer's three letters."""
+    (folder := tmp_path / "own").mkdir()
+    for character, glyph in open_glyphs(fonts / "DejaVuSerif-Bold.ttf").read("abk", 128, {}).items():
+        Image.fromarray(glyph.pixels).save(folder / f"{character}.png")
+    return folder
+
+
+@pytest.fixture
+def predict(cli, model_file):
+    return lambda *arguments: cli("predict", "font", "--model", model_file, *arguments)
+
+
+def iou(first, second):
+    return ((first < 128) & (second < 128)).sum() / ((first < 128) | (second < 128)).sum()
+
+
+def freetype(font, character, glyph):
+    """The character as FreeType draws it, in the glyph's frame."""
+    side, (origin, baseline, _) = len(glyph.pixels), glyph.placement
+    page, face = Image.new("L", (side, side), 255), ImageFont.truetype(io.BytesIO(font), side * 102 / 128)
+    ImageDraw.Draw(page).text((origin * side, baseline * side), character, 0, face, "ls")
+    return np.asarray(page)
+
+
+def assert_sanitary(font, tmp_path):
+    (tmp_path / "checked.ttf").write_bytes(font)
+    result = ots.sanitize(str(tmp_path / "checked.ttf"), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert result.returncode == 0 and "WARNING" not in result.stdout, result.stdout
+
+
+def test_a_folder_gets_every_content_glyph(predict, own, model, tmp_path):
+    assert predict("--references", own, "--out", tmp_path / "out").code == 0
+    written, expected = open_glyphs(tmp_path / "out"), model.predict(own)
+    assert sorted(written.characters) == sorted("ABCDEabgijW./O8") and len(list((tmp_path / "out").iterdir())) == 15
+    assert all(iou(written.grey(character), pixels) > 0.97 for character, pixels in expected.items())
+    again = predict("--references", own, "--out", tmp_path / "out")
+    assert again.code == 1 and "--overwrite" in again.err
+    over_inputs = predict("--references", own, "--out", own, "--overwrite")
+    assert over_inputs.code == 1 and "is an input" in over_inputs.err
+
+
+def test_a_font_is_sound_and_holds_what_was_drawn(predict, own, model, tmp_path):
+    out, sheet = tmp_path / "字 One.ttf", tmp_path / "sheet.png"
+    result = predict("--references", own, "--text", "Bag 8.i湖", "--specimen", sheet, "--out", out)
+    assert result.code == 0 and "Cannot draw 1" in result.err and "湖" in result.err
+    assert_sanitary(out.read_bytes(), tmp_path)
+    font = TTFont(out)
+    assert set(map(chr, font.getBestCmap())) == set("Bag8.ibk \u00a0\u3000")
+    assert font["name"].getBestFamilyName() == "字 One" and font["name"].getDebugName(6).isascii()
+    for character, glyph in model.typeface(make_plan(model, own, "Bg8i")).glyphs.items():
+        assert iou(freetype(out.read_bytes(), character, glyph), glyph.pixels) >= 0.9
+    letter = font["glyf"]["B"]
+    assert abs(letter.yMin) < 80 and font["glyf"]["g"].yMin < -120
+    assert 0 < letter.xMin == font["hmtx"]["B"][1] and letter.xMax < font["hmtx"]["B"][0]
+    assert font["hmtx"]["i"][0] < font["hmtx"]["B"][0] / 2
+    assert font["glyf"]["a"].xMax - font["glyf"]["a"].xMin == pytest.approx(0.585 * 1024, abs=25)
+    assert (30, 90, 190) in {colour for _, colour in Image.open(sheet).getcolors(2**16)}
+
+
+def test_a_traced_ring_is_smooth_round_and_clockwise(tmp_path):
+    distance = np.hypot(*(np.indices((64, 64)) - 31.5))
+    ring = np.rint(255 * (np.abs(distance - 20) - 3.5).clip(0, 1)).astype(np.uint8)
+    font = build_font("Ring", {"\U00020000": Glyph(ring, Placement(0.1, 0.8, 0.8))})
+    assert_sanitary(font, tmp_path)
+    tables = TTFont(io.BytesIO(font))
+    name = tables.getBestCmap()[0x20000]
+    tables.getGlyphSet()[name].draw(pen := AreaPen())
+    assert pen.value == pytest.approx(-np.pi * (24**2 - 16**2) * (1024 / 51) ** 2, rel=0.02)
+    outline = tables["glyf"][name]
+    assert outline.numberOfContours == 2 and len(outline.flags) < 200
+    on_curve = np.array(outline.flags) & 1
+    assert (on_curve == 0).mean() >= 1 / 3
+
+
+def test_a_partial_font_keeps_its_outlines_and_spacing(model, fonts, tmp_path):
+    from fontTools.subset import Subsetter
+
+    partial, subsetter = TTFont(fonts / "DejaVuSansMono.ttf"), Subsetter()
+    subsetter.populate(text="abgijABCDEOé ")
+    subsetter.subset(partial)
+    partial.save(tmp_path / "partial.ttf")
+    font = model.font(tmp_path / "partial.ttf", "aW.")
+    assert_sanitary(font, tmp_path)
+    tables = TTFont(io.BytesIO(font))
+    for character in "aé":
+        old, new = (
+            each["glyf"][each.getBestCmap()[ord(character)]].getCoordinates(each["glyf"]) for each in (partial, tables)
+        )
+        assert set(old[0]) >= set(new[0]) and len(new[0]) > 20
+    widths = [tables["hmtx"][tables.getBestCmap()[ord(character)]][0] for character in "aW. "]
+    assert widths == pytest.approx([1233] * 4, abs=12)
+
+
+@pytest.mark.shared
+def test_cubic_outlines_are_kept_clockwise(model, tmp_path):
+    font = model.font(DATA / "inputs/fonts/cff.otf", "a")
+    assert_sanitary(font, tmp_path)
+    areas = []
+    for tables in (TTFont(DATA / "inputs/fonts/cff.otf"), TTFont(io.BytesIO(font))):
+        tables.getGlyphSet()[tables.getBestCmap()[ord("L")]].draw(pen := AreaPen())
+        areas.append(pen.value)
+    assert areas[1] == pytest.approx(-abs(areas[0]), rel=0.01)
+
+
+@pytest.mark.parametrize("kind", ["dim", "light on dark", "clear", "tight"])
+def test_scans_come_out_like_clean_glyphs(fonts, kind):
+    guide = open_glyphs(fonts / "DejaVuSans.ttf")
+    ink = np.pad(1 - guide.glyph("g", 400).pixels / 255, ((30, 250), (500, 10)))
+    random = np.random.default_rng(0)
+    paper = np.linspace(140, 220, ink.shape[1]) + random.normal(0, 4, ink.shape)
+    ink[5:8, 5:8] = kind != "tight"  # A speck.
+    rows, columns = np.nonzero(ink)
+    scan = {
+        "dim": paper * (1 - 0.6 * ink),
+        "light on dark": 20 + 220 * ink,
+        "clear": np.dstack([0 * ink, 0 * ink, 0 * ink + 90, 255 * ink]),
+        "tight": 255 - 255 * ink[rows.min() : rows.max(), columns.min() : columns.max()],
+    }[kind]
+    glyph = PictureGlyphs({"g": Image.fromarray(scan.astype(np.uint8))}, guide).glyph("g", 64)
+    assert iou(glyph.pixels, guide.glyph("g", 64).pixels) > 0.85 and glyph.pixels[0].min() == 255
+
+
+def test_pictures_of_the_models_size_are_taken_as_they_are():
+    pixels = np.random.default_rng(0).integers(90, 200, (64, 64), np.uint8)
+    np.testing.assert_equal(PictureGlyphs({"a": pixels}).glyph("a", 64).pixels, pixels)
+
+
+def test_each_reference_is_encoded_once(model, own):
+    counts = []
+    with model.generator.reference_encoder.register_forward_hook(lambda _, __, result: counts.append(len(result))):
+        drawn = model.predict({path.stem: Image.open(path) for path in own.iterdir()})
+    assert sum(counts) == 3 and len(drawn) == 15 and drawn["B"].size == (64, 64)
+
+
+def test_the_mapping_is_obeyed_and_its_gaps_are_told(model, own, caplog):
+    plan = make_plan(model, own, "BCD", mapping={"B": ["k", "k"], "C": ["a", "z"]})
+    assert plan.mapping["B"] == ["k", "k"] and set(plan.mapping["C"] + plan.mapping["D"]) <= set("ab")
+    assert "missing: CD" in caplog.text
+
+
+def test_references_can_be_chosen_by_parts(model, own, tmp_path):
+    (tmp_path / "parts.txt").write_text("B:a(1,2)\nk:a(1,3)\nb:a(2,4)\n")
+    assert make_plan(model, own, "B", decomposition=tmp_path / "parts.txt").mapping == {"B": ["b", "k", "a"]}
+
+
+def test_unnamed_references_are_spread(model, own):
+    for path in list(own.iterdir()):
+        path.rename(path.with_stem(f"scan {path.stem}"))
+    assert len(set(make_plan(model, own, "B").mapping["B"])) == 3
+
+
+def test_a_damaged_reference_is_listed_and_the_rest_is_written(predict, own, tmp_path):
+    (own / "g.png").write_bytes(b"\x89PNG")
+    result = predict("--references", own, "--text", "B", "--out", tmp_path / "new.ttf")
+    assert result.code == 1 and "g.png" in result.err and 66 in TTFont(tmp_path / "new.ttf").getBestCmap()
+
+
+@pytest.mark.parametrize(
+    ("flags", "out", "code", "message"),
+    [
+        (["--text", "湖"], "out", 1, "nothing to draw"),
+        ([], "out.otf", 2, ".ttf file"),
+        (["--name", ""], "out.ttf", 2, "--name"),
+        (["--content", "nowhere.ttf"], "out", 1, "nowhere.ttf"),
+    ],
+)
+def test_wrong_calls_write_nothing(predict, own, tmp_path, flags, out, code, message):
+    result = predict("--references", own, *flags, "--out", tmp_path / out)
+    assert result.code == code and message in result.err and not (tmp_path / out).exists()
+
+
+def test_blank_references_are_refused(predict, tmp_path):
+    Image.new("L", (300, 200), 230).save(tmp_path / "a.png")
+    result = predict("--references", tmp_path, "--out", tmp_path / "out.ttf")
+    assert result.code == 1 and "no usable glyph" in result.err
+
+
+def test_file_names_lead_back_to_their_characters():
+    characters = "aA./\\éσς\uf900\u8c48\U00020000"
+    names = [glyph_file_name(character, portable=True) for character in characters]
+    assert "".join(named_character(name.removesuffix(".png")) for name in names) == characters
+    assert len({name.casefold() for name in names}) == len(names) and named_character("e\u0301") == "é"
