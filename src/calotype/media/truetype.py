@@ -23,9 +23,11 @@ def build_font(family: str, glyphs: Mapping[str, Glyph], own: Face | None = None
     """Trace `glyphs` into a font. The characters that `own` has besides keep their outlines and advances."""
     from fontTools.fontBuilder import FontBuilder
 
-    em = own.tables["head"].unitsPerEm if own else _UNITS_PER_EM
+    own_em = own.tables["head"].unitsPerEm if own else _UNITS_PER_EM
+    scale = max(_UNITS_PER_EM // own_em, 1)  # A pixel font's grid is too coarse for traced curves.
+    em = own_em * scale
     shapes = {space: (_pen().glyph(), round(width * em)) for space, width in _SPACES.items()}
-    shapes |= _copied(own, glyphs) if own else {}
+    shapes |= _copied(own, glyphs, scale) if own else {}
     shapes |= {character: _traced(glyph, em) for character, glyph in glyphs.items()}
     if len(shapes) >= _MOST_GLYPHS:
         raise CalotypeError(f"A font holds fewer than {_MOST_GLYPHS:,} glyphs. Ask for fewer with --text.")
@@ -60,9 +62,10 @@ def _traced(glyph: Glyph, em: int) -> tuple[Any, int]:
     return pen.glyph(dropImpliedOnCurves=True), max(round(advance * unit), 0)
 
 
-def _copied(face: Face, replaced: Mapping[str, Glyph]) -> dict[str, tuple[Any, int]]:
+def _copied(face: Face, replaced: Mapping[str, Glyph], scale: int) -> dict[str, tuple[Any, int]]:
     from fontTools.pens.cu2quPen import Cu2QuPen
     from fontTools.pens.recordingPen import DecomposingRecordingPen
+    from fontTools.pens.transformPen import TransformPen
 
     shapes = {}
     try:
@@ -70,9 +73,10 @@ def _copied(face: Face, replaced: Mapping[str, Glyph]) -> dict[str, tuple[Any, i
         for character in face.characters.difference(replaced):
             outline, pen = outlines[face.glyph_names[character]], _pen()
             outline.draw(recording := DecomposingRecordingPen(outlines, reverseFlipped=True))
-            recording.replay(Cu2QuPen(pen, 0.5, reverse_direction="glyf" not in face.tables))
+            quadratic = Cu2QuPen(pen, 0.5, reverse_direction="glyf" not in face.tables)
+            recording.replay(TransformPen(quadratic, (scale, 0, 0, scale, 0, 0)))
             if recording.value or not character.isprintable() or character.isspace():
-                shapes[character] = pen.glyph(), round(outline.width)
+                shapes[character] = pen.glyph(), round(outline.width * scale)
     except Exception as error:  # fontTools raises every kind of error on damaged data.
         raise CalotypeError(
             f"The outlines in {face.path} cannot be copied ({error!r}). Give its glyphs as a folder of images."

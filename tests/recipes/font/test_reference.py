@@ -107,7 +107,7 @@ def test_training_step(recipe, cases):
     updater, gradients = Updater(recipe, Runtime()), {}
     networks = {"generator": recipe.model.generator, "discriminator": recipe.discriminator}
     for group, network in networks.items():
-        updater.optimizers[group].register_step_pre_hook(
+        updater.groups[group].optimizer.register_step_pre_hook(
             lambda *_, group=group, network=network: gradients.update(
                 {group: {name: parameter.grad.norm().item() for name, parameter in network.named_parameters()}}
             )

@@ -153,31 +153,23 @@ def training_data(root: Path, settings: FontSettings) -> Data:
     """Validation has unseen fonts and characters of its own, held out of the seen ones."""
     corpus = open_corpus(root, settings.data)
     glyphs, skipped = Glyphs(corpus, settings), corpus.skipped
-    usable = {}
     for font, listed in corpus.training.items():
-        usable[font] = [character for character in listed if glyphs.is_usable(font, character)]
-        if lost := sorted(set(listed).difference(usable[font])):
+        if lost := [character for character in listed if not glyphs.is_usable(font, character)]:
             reason = f"{len(lost)} characters of {font} lack a mapping, a reference or a content glyph"
             skipped.append(Skipped(corpus.fonts[font].path, f"{reason}: {''.join(lost):.60}"))
-    usable = {font: characters for font, characters in usable.items() if characters}
-    if not usable:
+    trained, held_fonts, seen, held = _divide(glyphs, settings)
+    if not trained:
         raise CalotypeError(
             f"No seen font in {root} has a character together with its references and its content glyph. "
             "Check that the mapping belongs to this data."
         )
-    share = settings.validation_share if settings.validate_every else 0
-    _, held_fonts = hold_out([font for font in usable if font != corpus.content], share)
-    seen, held = hold_out(list(dict.fromkeys(each for listed in usable.values() for each in listed)), share)
-    kept = set(seen)
-    trained = {font: [each for each in usable[font] if each in kept] for font in usable if font not in held_fonts}
-    trained = {font: characters for font, characters in trained.items() if characters}
     validation = None
-    if share:
-        log.info(
-            "Validation holds out %d of the seen characters, and %s.", len(held), ", ".join(held_fonts) or "no font"
-        )
-        splits = _splits(corpus, settings, (list(trained), held_fonts), (seen, held))
-        validation = ScoredSamples(glyphs, splits)
+    if held_fonts or held:
+        log.info("Validation holds out %d seen characters and %s.", len(held), ", ".join(held_fonts) or "no font")
+        validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), held_fonts), (seen, held)))
+    elif settings.validate_every:
+        log.warning("Nothing is held out, so validation scores glyphs that are trained on.")
+        validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), []), (seen, [])))
     faults: dict[str, str] = {}
     content = corpus.fonts[corpus.content].read(corpus.fonts[corpus.content].characters, settings.size, faults)
     skipped += [Skipped(corpus.fonts[corpus.content].path, fault) for fault in faults.values()]
@@ -196,8 +188,10 @@ def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
     """Every unseen character of every unseen font, and a sample of the three easier splits."""
     corpus = open_corpus(root, settings.data)
     warn_of(corpus.skipped)
-    *easier, _ = _splits(corpus, settings, (list(corpus.training), corpus.unseen_fonts), (corpus.seen, corpus.unseen))
-    samples = ScoredSamples(Glyphs(corpus, settings), [*easier, ("ufuu", corpus.unseen_fonts, corpus.unseen)])
+    glyphs = Glyphs(corpus, settings)
+    trained, _, seen, _ = _divide(glyphs, settings)
+    *easier, _ = _splits(corpus, settings, (list(trained), corpus.unseen_fonts), (seen, corpus.unseen))
+    samples = ScoredSamples(glyphs, [*easier, ("ufuu", corpus.unseen_fonts, corpus.unseen)])
     count = sum(SPLITS[split] == "ufuu" for split, _, _ in samples.pairs)
     if not count:
         raise CalotypeError(
@@ -207,6 +201,17 @@ def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
     if lost := len(corpus.unseen_fonts) * len(corpus.unseen) - count:
         log.warning("Leaving out %d unseen characters that an unseen font lacks, or lacks references for.", lost)
     return samples
+
+
+def _divide(glyphs: Glyphs, settings: FontSettings) -> tuple[dict[str, list[str]], list[str], list[str], list[str]]:
+    """Each trained font's characters, the fonts held out for validation, all trained characters, and those held out."""
+    corpus, share = glyphs.corpus, settings.validation_share if settings.validate_every else 0
+    usable = {font: [each for each in own if glyphs.is_usable(font, each)] for font, own in corpus.training.items()}
+    _, held_fonts = hold_out([font for font in usable if usable[font] and font != corpus.content], share)
+    seen, held = hold_out(list(dict.fromkeys(each for own in usable.values() for each in own)), share)
+    kept = set(seen)
+    trained = {font: [each for each in own if each in kept] for font, own in usable.items() if font not in held_fonts}
+    return {font: own for font, own in trained.items() if own}, held_fonts, seen, held
 
 
 def _splits(

@@ -75,7 +75,8 @@ def make_plan(
             "Check --text, or give a --content font that has them."
         )
     if missing := [character for character in wanted if character not in plan.content]:
-        log.warning("Cannot draw %d character(s) that %s lacks: %s", len(missing), guide.path, "".join(missing))
+        lacking = f"{len(missing)} character(s) that {guide.path} lacks: {''.join(missing)}"
+        log.warning("Cannot draw %s. Give a --content font that has them.", lacking)
 
     stored = model.facts.get("_mapping", {})
     given = read_mapping(Path(mapping)) if isinstance(mapping, str | Path) else mapping
