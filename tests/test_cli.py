@@ -39,6 +39,9 @@ def test_help_never_imports_torch():
         ("train deblur --device tpu", "Unknown device"),
         ("train deblur --minutes 0", "above 0"),
         ("train deblur --set netwrk.features=3", "Did you mean network.features?"),
+        ("prepare --out x deblur", "RECIPE comes first"),
+        ("train deblur --init=", "--init is empty"),
+        ("train deblur --processes 64 --device cpu --dry-run", "cannot be split"),
         ("prepare depth x --out y", "nothing to prepare"),
     ],
 )

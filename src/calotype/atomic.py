@@ -1,5 +1,6 @@
 """Writes that either happen whole or leave nothing behind."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -59,5 +60,8 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network filesystems cannot sync a folder.
+            raise
     finally:
         os.close(descriptor)

@@ -90,6 +90,19 @@ def test_a_failing_validation_does_not_cost_the_steps_before_it(tmp_path, monkey
     with pytest.raises(ZeroDivisionError):
         toys.calotype.train(toys.Staged, tmp_path, tmp_path / "run")
     assert saved_steps(tmp_path / "run") == [4]
+    monkeypatch.undo()
+    run = toys.calotype.train(toys.Staged, tmp_path, tmp_path / "run")
+    assert [line["step"] for line in metrics(run) if "validation" in line] == [4, 8]
+
+
+def test_a_group_that_often_rests_cannot_hide_its_nans(train):
+    assert "for generator" in train("run", "--steps", 20, recipe="Resting", code=1).err
+
+
+def test_metrics_that_were_cut_in_mid_line_do_not_stop_a_resume(train):
+    file = train("run", "--steps", 4).folder / "metrics.jsonl"
+    file.write_bytes(file.read_bytes()[:-40])
+    assert [line["step"] for line in metrics(train("run", "--steps", 6).folder)] == [1, 2, 3, 5, 6]
 
 
 def test_a_users_files_are_never_replaced_by_a_run(train, tmp_path):

@@ -95,11 +95,24 @@ def test_going_back_sets_later_work_aside(train):
     run = train("run", "--from-step", 4, *ONE_STEP).folder
     (aside,) = (run / "set-aside").iterdir()
     assert (saved_steps(run), saved_steps(aside), len(metrics(aside))) == ([4, 5], [6, 8], 8)
+    assert open_model(run / "best.safetensors", toy("Dropping")).header.step == 4
+    assert plotted_steps(aside) == list(range(1, 9))
     assert (aside / "best.safetensors").exists() and not list((run / "samples").iterdir())
     assert_same_run(train("run").folder, whole)
     assert plotted_steps(run) == list(range(1, 9))
     logged = re.findall(r" step (\d+)/", (run / "log.txt").read_text())
     assert len(logged) == len(set(logged))
+
+
+def test_a_run_that_failed_before_any_checkpoint_keeps_its_settings_and_init(train):
+    asked = "--init", train("first").folder, "--seed", 7
+    train("run", *asked, faults__huge_step=3, code=1)
+    assert_same_run(train("run", faults__huge_step=0).folder, train("whole", *asked).folder)
+
+
+def test_another_data_folder_is_said(train, tmp_path):
+    train("run", *ONE_STEP)
+    assert f"data: {tmp_path} -> {tmp_path / 'run'}" in train("run", "--data", tmp_path / "run").err
 
 
 def test_init_takes_the_weights_their_shape_and_their_origin(train):

@@ -133,6 +133,12 @@ def test_each_update_waits_for_the_gpu_once():
     assert sum("called a synchronizing" in str(warning.message) for warning in warnings) == 2
 
 
+def test_a_graph_of_weights_from_before_their_update_is_refused():
+    updater, batches = build(toys.Stale)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        updater.update(batches(1), 1)
+
+
 def test_a_parameter_in_two_groups_is_refused():
     class Overlapping(toys.Staged):
         def groups(self):

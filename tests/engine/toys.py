@@ -113,10 +113,8 @@ class Staged(calotype.Recipe):
         time.sleep(faults.pause)
         if context.step == faults.huge_step:
             batch.source.new_empty(2**50)
-        source = batch.source + 0.1 * context.randn(3, 4, 4)
-        if context.step in faults.nan_steps:
-            source = source * torch.nan
-        fake = context.keep(self.model, source)
+        source = batch.source * torch.nan if context.step in faults.nan_steps else batch.source
+        fake = context.keep(lambda: self.model(source + 0.1 * context.randn(3, 4, 4)))
         yield {"critic": self.critic_terms(fake.detach(), batch)}
         spoiler = torch.nan if context.step in faults.nan_generator_steps else 1
         context.report(brightness=fake.mean())
@@ -204,6 +202,25 @@ class Dropping(Normed):
 
     def generator_terms(self, fake, batch):
         return super().generator_terms(functional.dropout(fake, 0.2) * np.random.uniform(0.9, 1.1), batch)
+
+
+class Resting(Staged):
+    """Its generator learns on even steps only, and never soundly."""
+
+    def step(self, batch, context):
+        fake = self.model(batch.source)
+        spoilt = {} if context.step % 2 else {"generator": {"l2": fake.mean() * torch.nan}}
+        return {"critic": self.critic_terms(fake.detach(), batch)} | spoilt
+
+
+class Stale(Staged):
+    """Wrong: it uses the critic's old verdict after the critic's update."""
+
+    def step(self, batch, context):
+        fake = self.model(batch.source)
+        verdict = self.critic(fake)
+        yield {"critic": self.critic_terms(fake.detach(), batch)}
+        return {"generator": {"fool": verdict.mean()}}
 
 
 class Forgetful(Staged):

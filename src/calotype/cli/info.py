@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> None:
     }
     if arguments.json:
         results = {"scores": validation.get("scores", {}), "baselines": validation.get("baselines", {})}
+        results["validated_at_step"] = validation.get("step")
         rows = [dict(zip(("name", "type", "shape", "parameters"), row, strict=True)) for row in layers]
         versions = header.model_dump(include={"format_version", "recipe_version"})
         print(

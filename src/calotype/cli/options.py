@@ -30,8 +30,10 @@ def add_recipe_with_its_flags(
         commands = find_commands(words[0])
         parser.epilog = commands.summary and f"The {words[0]} recipe: {commands.summary}."
         add(commands)(parser)
-    else:
-        parser.epilog = f"RECIPE comes first, and brings flags of its own: see `{parser.prog} RECIPE --help`."
+        return
+    parser.epilog = f"RECIPE comes first, and brings flags of its own: see `{parser.prog} RECIPE --help`."
+    if not {"-h", "--help"} & set(words):
+        parser.error(parser.epilog)
 
 
 def add_stored_model(parser: ArgumentParser) -> None:

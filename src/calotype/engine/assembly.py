@@ -50,6 +50,8 @@ def assemble(recipe_type: RecipeType, plan: Plan, runtime: Runtime, processes: P
     recipe = recipe_type(recipe_type.model_type(settings, facts))
     runtime.place(recipe, channels_last=settings.channels_last)
 
+    if constants := [name for name, tensor in trained_weights(recipe).items() if not tensor.isfinite().all()]:
+        raise ValueError(f"{constants[0]} is not finite. If it is a constant, register it with persistent=False.")
     whole = plan.resume or (plan.init.checkpoint if plan.init and settings.init_optimizers else None)
     if whole:
         _load_trained(recipe, whole.weights, "the checkpoint")
@@ -62,6 +64,11 @@ def assemble(recipe_type: RecipeType, plan: Plan, runtime: Runtime, processes: P
     header = header_for(recipe_type, recipe.model, **_origin(plan).model_dump())
     progress = plan.resume.progress if plan.resume else Progress()
     header.validation = plan.resume.header.validation if plan.resume else None
+    if progress.step > updater.timeline.total_steps:
+        raise UsageError(
+            f"The run is already at step {progress.step}, past the {updater.timeline.total_steps} asked for. "
+            "Raise --steps, or go back with --from-step."
+        )
     updater.timeline.merits = progress.merits
     return Assembly(updater, data, _scorer(updater, data), header, progress)
 

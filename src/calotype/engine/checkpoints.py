@@ -24,8 +24,10 @@ class Progress(BaseModel):
     """All that the loop remembers between steps, besides tensors."""
 
     step: int = 0
-    seconds: float = 0.0
-    skipped_in_a_row: int = 0
+    skipped_updates: dict[str, int] = {}
+    """By group, how many updates in a row were not finite."""
+    validation_owed: bool = False
+    """Whether this step was saved because its validation or preview failed."""
     merits: list[float] = []
     permanent: bool = False
     """Whether thinning must spare this checkpoint."""
@@ -86,17 +88,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
             safetensors.torch.load(contents[_WEIGHTS]),
             _put_tensors(manifest["groups"], safetensors.torch.load(contents[_OPTIMIZERS])),
         )
-    except FileNotFoundError as error:
-        raise _damaged(path, f"{Path(error.filename).name} is missing") from None
+    except OSError as error:
+        raise _damaged(path, f"a file cannot be read ({error})") from None
     except (KeyError, ValidationError, safetensors.SafetensorError):
         raise _damaged(path, "its files are not in calotype's format") from None
 
 
-def thin_checkpoints(folder: Path, keep_last: int) -> None:
+def thin_checkpoints(folder: Path, keep_last: int, keep_every: int) -> None:
     for step in checkpoint_steps(folder)[:-keep_last]:
         path = checkpoint_path(folder, step)
         try:
-            if _read_manifest(path)["progress"]["permanent"]:
+            if (keep_every and step % keep_every == 0) or _read_manifest(path)["progress"]["permanent"]:
                 continue
         except CalotypeError:  # What we cannot read is not ours to delete.
             continue
@@ -107,7 +109,7 @@ def thin_checkpoints(folder: Path, keep_last: int) -> None:
 def _read_manifest(path: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError):
         manifest = None
     if not isinstance(manifest, dict):
         raise _damaged(path, f"{MANIFEST} is missing or unreadable")

@@ -51,11 +51,8 @@ class Context:
         """
         if self._recomputed is None:
             return network(*inputs)
-        slots = [(module, name) for module in self._recomputed.modules() for name in module._buffers]
-        before = {(module, name): _clone(module._buffers[name]) for module, name in slots}
-        result: T = checkpoint(
-            network, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), _Replay(before))
-        )
+        replay = _Replay(self._recomputed, self.random)
+        result: T = checkpoint(network, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), replay))
         return result
 
     def _own_rows(self, whole: np.ndarray) -> Tensor:
@@ -67,16 +64,20 @@ def _clone(buffer: Tensor | None) -> Tensor | None:
 
 
 class _Replay:
-    """Lends a recomputation copies of the buffers that the first pass saw, so the real ones advance once."""
+    """Lends a recomputation the buffers and noise that the first pass saw, so the real ones advance once."""
 
-    def __init__(self, buffers: dict[tuple[nn.Module, str], Tensor | None]) -> None:
-        self.buffers = buffers
+    def __init__(self, recipe: nn.Module, random: np.random.Generator) -> None:
+        slots = [(module, name) for module in recipe.modules() for name in module._buffers]
+        self.buffers = {(module, name): _clone(module._buffers[name]) for module, name in slots}
+        self.source, self.noise = random.bit_generator, random.bit_generator.state
 
     def __enter__(self) -> None:
-        self.real = {(module, name): module._buffers[name] for module, name in self.buffers}
+        self.real_buffers = {(module, name): module._buffers[name] for module, name in self.buffers}
         for (module, name), buffer in self.buffers.items():
             module._buffers[name] = _clone(buffer)
+        self.real_noise, self.source.state = self.source.state, self.noise
 
     def __exit__(self, *_: object) -> None:
-        for (module, name), buffer in self.real.items():
+        for (module, name), buffer in self.real_buffers.items():
             module._buffers[name] = buffer
+        self.source.state = self.real_noise

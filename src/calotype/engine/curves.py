@@ -21,7 +21,7 @@ def read_curves(metrics: Path) -> dict[str, dict[str, Series]]:
     with metrics.open("rb") as file:
         stride = sum(1 for _ in file) // _LINES_READ + 1
         file.seek(0)
-        entries = [json.loads(line) for n, line in enumerate(file) if n % stride == 0 or b'"validation"' in line]
+        entries = [_parsed(line) for n, line in enumerate(file) if n % stride == 0 or b'"validation"' in line]
     scores: dict[str, dict[str, Series]] = defaultdict(lambda: defaultdict(dict))
     losses: dict[str, dict[str, Series]] = defaultdict(lambda: defaultdict(dict))
 
@@ -30,9 +30,9 @@ def read_curves(metrics: Path) -> dict[str, dict[str, Series]]:
             if value is not None:
                 charts[name][label][step] = value
 
-    for entry in entries:
+    for entry in filter(None, entries):
         step, validation = entry["step"], entry.get("validation", {})
-        note(losses, "training", step, entry["losses"])
+        note(losses, "training", step, entry.get("losses", {}))
         note(losses, "validation", step, validation.get("losses", {}))
         note(scores, "validation", step, validation.get("scores", {}))
         for baseline, values in validation.get("baselines", {}).items():
@@ -69,6 +69,14 @@ def draw_curves(charts: dict[str, dict[str, Series]]) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="svg")
     return picture.getvalue()
+
+
+def _parsed(line: bytes) -> Any:
+    """A damaged line costs a point of a curve, never the run."""
+    try:
+        return json.loads(line)
+    except ValueError:
+        return None
 
 
 def _smoothed(points: Series) -> tuple[list[float], list[float]]:

@@ -47,6 +47,7 @@ class TrainedGroup:
             self.optimizer = group.optimizer(self.parameters, self.settings)
         else:
             self.optimizer = _optimizer(self.parameters, self.settings, runtime.tuned)
+        self._rate_factors = [options["lr"] / self.settings.lr for options in self.optimizer.param_groups]
         averaged = self.parameters if self.settings.ema is not None else []
         self.averages = [parameter.detach().clone() for parameter in averaged]
         self.scale = LossScale() if runtime.precision == "fp16" else None
@@ -76,9 +77,11 @@ class TrainedGroup:
         if gradients and self.settings.clip_value is not None:
             torch._foreach_clamp_min_(gradients, -self.settings.clip_value)
             torch._foreach_clamp_max_(gradients, self.settings.clip_value)
-        for options in self.optimizer.param_groups:
-            options["lr"] = rate
+        for options, factor in zip(self.optimizer.param_groups, self._rate_factors, strict=True):
+            options["lr"] = rate * factor
         self.optimizer.step()
+        # Fused optimisers do not, so autograd would let a later loss use a graph of the old weights.
+        torch.autograd.graph.increment_version([each for each in self.parameters if each.grad is not None])
         if self.settings.ema is not None:
             torch._foreach_lerp_(self.averages, list[Tensor](self.parameters), 1 - self.settings.ema)
         if self.scale:

@@ -36,6 +36,7 @@ class History:
             elif path.stat().st_size > size:
                 os.truncate(path, size)
         _drop_log_lines_after(folder.log, step)
+        _drop_cut_line(folder.metrics)
         events = folder.tensorboard / _EVENTS.replace("*", str(time.time_ns()))
         self._line: dict[str, Any] = {}
         self._flushed = time.monotonic()
@@ -55,7 +56,7 @@ class History:
 
     def end_step(self) -> None:
         with self._writing():
-            self._metrics.write(json.dumps(finite(self._line)).encode() + b"\n")
+            self._metrics.write(json.dumps(finite(self._line)).encode() + b"\n" if self._line else b"")
         self._line = {}
         if time.monotonic() - self._flushed > _SECONDS_PER_FLUSH:
             self.flush()
@@ -116,6 +117,14 @@ class RunLog(logging.Handler):
             with suppress(OSError), self.path.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.writelines(self._unwritten)
             self._unwritten.clear()
+
+
+def _drop_cut_line(path: Path) -> None:
+    """A copy of a live run may end in mid-line."""
+    if path.exists():
+        with path.open("rb") as file:
+            whole = sum(len(line) for line in file if line.endswith(b"\n"))
+        os.truncate(path, whole)
 
 
 def _drop_log_lines_after(path: Path, step: int) -> None:

@@ -13,6 +13,8 @@ from calotype.errors import CalotypeError
 log = logging.getLogger(__name__)
 
 _RESTARTS = 3
+_PEER_LOST = 75
+_SECONDS_TO_SAVE = 600
 
 
 def launch(request: Request, count: int) -> int:
@@ -31,13 +33,15 @@ def launch(request: Request, count: int) -> int:
             return 0
         # Elastic's own restarts would also repeat a job that failed for a reason, such as a misspelt key.
         killed = [-code for code in codes if code < 0 and code != -signal.SIGTERM]
-        if not killed or restart == _RESTARTS:
+        if not killed or codes & {1, 2} or restart == _RESTARTS:
             break
         log.warning("A process died of signal %d. Restarting from the last checkpoint.", killed[0])
-    if not killed and max(codes) > 128:
+    if max(codes) > 128 and killed:
+        raise CalotypeError("A process was killed while the job stopped. The same command resumes it.")
+    if max(codes) > 128:
         return max(codes) - 128
     error = CalotypeError("Training failed in one of its processes; the reason is above.")
-    error.exit_code = max(*codes, 1)
+    error.exit_code = 2 if 2 in codes else 1
     raise error
 
 
@@ -45,6 +49,13 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
     import torch
     from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
+    environment, handlers = dict(os.environ), {number: signal.getsignal(number) for number in signal.valid_signals()}
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(torch.get_num_threads() // count, 1)))
+    os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(_SECONDS_TO_SAVE))
+    os.environ |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
+    for name, logger in logging.root.manager.loggerDict.items():
+        if name.startswith("torch.distributed.elastic") and isinstance(logger, logging.Logger):
+            logger.setLevel(logging.CRITICAL)
     config = LaunchConfig(
         min_nodes=1,
         max_nodes=1,
@@ -55,12 +66,6 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
         local_addr="127.0.0.1",
         max_restarts=0,
     )
-    environment, handlers = dict(os.environ), {number: signal.getsignal(number) for number in signal.Signals}
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(torch.get_num_threads() // count, 1)))
-    os.environ |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
-    for name, logger in logging.root.manager.loggerDict.items():
-        if name.startswith("torch.distributed.elastic") and isinstance(logger, logging.Logger):
-            logger.setLevel(logging.CRITICAL)
     try:
         elastic_launch(config, sys.executable)("-m", __name__, *sys.argv)
     finally:
@@ -76,8 +81,10 @@ def _run_as_rank() -> int:
     from calotype.engine.stopping import exit_with_parent
 
     exit_with_parent()
+    from calotype.engine.processes import PeerLost
     from calotype.engine.training import carry_out
 
+    PeerLost.exit_code = _PEER_LOST  # Tells the launcher that this rank did not fail for a reason of its own.
     del sys.argv[0]  # What is left is the launcher's own command, which provenance.json records.
     return exit_code_of(lambda: carry_out(Request(**json.loads(os.environ["CALOTYPE_REQUEST"]))))
 

@@ -80,9 +80,12 @@ def parse_assignment(text: str) -> Overrides:
 
 
 def _known_key(given: str, values: Mapping[str, Any]) -> str:
+    if given in values:
+        return given
     key = given.strip().lower().replace("-", "_")
-    if key in values:
-        return key
+    for known in values:
+        if known.lower() == key:
+            return known
     if members := [known for known in values if known.startswith(f"{key}.")]:
         raise UsageError(f"{key} is a section of settings. Set one of its keys, such as {members[0]}.")
     same_leaf = [known for known in values if known.endswith(f".{key}")]

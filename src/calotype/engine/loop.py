@@ -27,15 +27,16 @@ class Loop:
     def __init__(self, run: Assembly, recorder: Recorder | None) -> None:
         self.run, self.recorder = run, recorder
         self.updater, self.progress = run.updater, run.progress
-        self.settings, self.timeline, self.processes = (
-            run.updater.settings,
-            run.updater.timeline,
-            run.updater.processes,
-        )
+        self.settings, self.timeline = run.updater.settings, run.updater.timeline
+        self.processes = run.updater.processes
 
     def train(self, minutes: float | None) -> int:
         """Go on to the last step, the time limit or a stop signal. Return that signal's number, or 0."""
         settings, progress, total = self.settings, self.progress, self.timeline.total_steps
+        if progress.validation_owed:
+            self._look_at_model(progress.step)
+            self._end_step()
+            progress.validation_owed = False
         steps = range(progress.step + 1, total + 1)
         with ExitStack() as stack:
             stop = stack.enter_context(deferred_signals())
@@ -49,18 +50,17 @@ class Loop:
                     bar.advance(step, report)
                 with self._saving_on_failure():
                     self._look_at_model(step)
+                self._end_step()
                 now = time.monotonic()
                 signal, out_of_time, save_overdue = self.processes.largest(
                     stop.signal,
                     int(now - began > 60 * (minutes or math.inf)),
                     int(now - saved > 60 * (settings.save_minutes or math.inf)),
                 )
-                periodic = any(
-                    self.timeline.is_due(step, every) for every in (settings.save_every, settings.keep_every)
+                is_due = self.timeline.is_due(step, settings.save_every) or self.timeline.is_due(
+                    step, settings.keep_every
                 )
-                if self.recorder:
-                    self.recorder.history.end_step()
-                if periodic or save_overdue or signal or out_of_time or step == total:
+                if is_due or save_overdue or signal or out_of_time or step == total:
                     self._save()
                     saved = time.monotonic()
                 if signal or out_of_time:
@@ -72,30 +72,36 @@ class Loop:
         micro_batches = next(loader)
         waited = time.monotonic() - began
         report = self.updater.update(micro_batches, step)
-        seconds = time.monotonic() - began
         self.progress.step = step
-        self.progress.seconds += seconds
-        self.progress.skipped_in_a_row = self.progress.skipped_in_a_row + 1 if report.skipped else 0
         if self.recorder:
-            self.recorder.step(report, seconds, waited)
-            if report.skipped:
-                log.warning(
-                    "Step %d: the update of %s is not finite, and was skipped.",
-                    step,
-                    " and ".join(report.skipped),
-                )
-        if self.progress.skipped_in_a_row >= min(self.settings.max_skipped_steps, self.timeline.total_steps):
-            raise CalotypeError(
-                f"Stopped at step {step}: {self.progress.skipped_in_a_row} steps in a row were not finite (NaN or "
-                "infinity). No checkpoint holds such weights. Check the data, or resume with a lower rate (lr), "
-                "--precision fp32 or an earlier --from-step."
-            )
+            self.recorder.step(report, time.monotonic() - began, waited)
+        self._count_skipped(report, step)
         return report
+
+    def _count_skipped(self, report: StepReport, step: int) -> None:
+        """Count by group, since one that rests on most steps would otherwise never fail twice in a row."""
+        counts = self.progress.skipped_updates
+        for group in report.rates.keys() - report.skipped:
+            counts.pop(group, None)
+        for group in report.skipped:
+            log.warning("Step %d: the update of %s is not finite, and was skipped.", step, group)
+            counts[group] = counts.get(group, 0) + 1
+            if counts[group] >= min(self.settings.max_skipped_steps, self.timeline.total_steps):
+                raise CalotypeError(
+                    f"Stopped at step {step}: {counts[group]} steps in a row were not finite for {group} (NaN or "
+                    "infinity). No checkpoint holds such weights. Check the data, or resume with a lower rate (lr), "
+                    "--precision fp32 or an earlier --from-step."
+                )
+
+    def _end_step(self) -> None:
+        if self.recorder:
+            self.recorder.history.end_step()
 
     def _look_at_model(self, step: int) -> None:
         last, settings = step == self.timeline.total_steps, self.settings
         periodic = self.timeline.is_due(step, settings.validate_every)
-        if self.run.data.validation and settings.validate_every and (periodic or last):
+        validated = (self.run.header.validation or {}).get("step") == step
+        if self.run.data.validation and settings.validate_every and (periodic or last) and not validated:
             self._validate(step, periodic)
         if self.recorder and settings.preview_every and (last or self.timeline.is_due(step, settings.preview_every)):
             self.recorder.previews(self._preview())
@@ -133,8 +139,9 @@ class Loop:
         try:
             yield
         except Exception:
+            self._end_step()
+            self.progress.validation_owed = True
             if self.recorder:
-                self.recorder.history.end_step()
                 self.recorder.checkpoint()
             raise
 

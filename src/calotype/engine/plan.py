@@ -54,33 +54,34 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     checkpoint = folder.checkpoint_to_resume(request.from_step)
     if provenance and checkpoint:
         return _resumed(request, recipe, folder, provenance, _current(recipe, checkpoint, folder.path))
-    hardware_default = "small" if runtime.device.type == "cpu" else "paper"
-    preset = request.preset or (provenance or {}).get("preset") or hardware_default
-    init = _warm_start(Path(request.init), recipe) if request.init else None
+    earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
+    preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
+    init_path = request.init or earlier.get("init")
+    init = _warm_start(Path(init_path), recipe) if init_path else None
     stored = flatten(init.header.settings) if init else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
-    settings = resolve(recipe.settings_type, _preset(recipe, preset), inherited, *request.layers)
+    settings = resolve(recipe.settings_type, _base(recipe, preset, folder, earlier), inherited, *request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
-    return Plan(preset, settings.model_dump(mode="json"), request.data, init=init)
+    if earlier:
+        log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
+    return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
+
+
+def _base(recipe: RecipeType, preset: str, folder: RunFolder, provenance: dict[str, Any]) -> Overrides:
+    """The run's own config.yaml, which may be edited or newer than its checkpoint; or else the preset."""
+    if preset != provenance.get("preset") or not folder.config.is_file():
+        return _preset(recipe, preset)
+    stored = Stored(provenance["recipe_version"], read_settings_file(folder.config), {})
+    return migrated(recipe, stored, folder.config).settings
 
 
 def _resumed(
-    request: Request,
-    recipe: RecipeType,
-    folder: RunFolder,
-    provenance: dict[str, Any],
-    checkpoint: Checkpoint,
+    request: Request, recipe: RecipeType, folder: RunFolder, provenance: dict[str, Any], checkpoint: Checkpoint
 ) -> Plan:
     before = resolve(recipe.settings_type, checkpoint.header.settings)
     preset = request.preset or provenance["preset"]
-    base = checkpoint.header.settings
-    if preset != provenance["preset"]:
-        base = _preset(recipe, preset)
-    elif folder.config.is_file():  # It may be newer than the checkpoint, or edited.
-        stored = Stored(provenance["recipe_version"], read_settings_file(folder.config), {})
-        base = migrated(recipe, stored, folder.config).settings
-    settings = resolve(recipe.settings_type, base, *request.layers)
+    settings = resolve(recipe.settings_type, _base(recipe, preset, folder, provenance), *request.layers)
     changes = {key: f"{key}: {old} -> {new}" for key, (old, new) in differences(before, settings).items()}
     if refused := [change for key, change in changes.items() if not _may_change(key, settings)]:
         raise UsageError(
@@ -90,6 +91,8 @@ def _resumed(
     if request.init:
         log.info("--init is not used again: this run has checkpoints of its own.")
     data = request.data or provenance["data"]
+    if Path(data).resolve() != Path(provenance["data"]).resolve():
+        changes["data"] = f"data: {provenance['data']} -> {data}"
     return Plan(preset, settings.model_dump(mode="json"), data, checkpoint, changes=tuple(changes.values()))
 
 
@@ -97,7 +100,7 @@ def _may_change(key: str, settings: Settings) -> bool:
     """Whether the stored weights, optimisers and order of samples still mean the same afterwards."""
     section, _, leaf = key.partition(".")
     if isinstance(getattr(settings, section), GroupSettings):
-        return leaf != "optimizer"
+        return leaf not in ("optimizer", "momentum")
     return section == "evaluation" or (section in Settings.model_fields and section not in _FIXED_ENGINE_KEYS)
 
 

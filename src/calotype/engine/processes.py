@@ -19,8 +19,12 @@ from calotype.errors import CalotypeError, UsageError
 
 T = TypeVar("T")
 
-# A dead peer is noticed at once by its closed socket; this only bounds a wait for a slow one.
-_PATIENCE = timedelta(hours=2)
+# Gloo notices a dead peer at once, by its closed socket, and carries the long waits. NCCL may only time out.
+_PATIENCE = {"gloo": timedelta(hours=2), "nccl": timedelta(minutes=10)}
+
+
+class PeerLost(CalotypeError):
+    """The failure lies with another process."""
 
 
 @dataclass(frozen=True)
@@ -130,8 +134,8 @@ def joined(placement: Placement | None, device: torch.device) -> Iterator[Proces
         store, _, _ = next(rendezvous("env://", rank, count))
         store = PrefixStore(_fresh_prefix(store, rank, count), store)
         backend = "nccl" if device.type == "cuda" else "gloo"
-        dist.init_process_group(backend, store=store, rank=rank, world_size=count, timeout=_PATIENCE)
-        host_group = dist.new_group(backend="gloo", timeout=_PATIENCE) if backend == "nccl" else None
+        dist.init_process_group(backend, store=store, rank=rank, world_size=count, timeout=_PATIENCE[backend])
+        host_group = dist.new_group(backend="gloo", timeout=_PATIENCE["gloo"]) if backend == "nccl" else None
     yield Processes(rank, count, host_group)
     # Not after a failure: NCCL would wait for the dead peer.
     dist.destroy_process_group()
@@ -162,7 +166,7 @@ def _peers() -> Iterator[None]:
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:
-        raise CalotypeError(
+        raise PeerLost(
             f"Lost touch with another process of this job ({str(error).splitlines()[0][:200]}). "
             "The same command resumes from the last checkpoint."
         ) from error

@@ -1,6 +1,5 @@
 """What a run was made with, so that it can be made again."""
 
-import inspect
 import platform
 import shlex
 import subprocess
@@ -13,7 +12,7 @@ from typing import Any
 
 import calotype
 from calotype.atomic import atomic_path
-from calotype.engine.registry import RecipeType
+from calotype.engine.registry import RecipeType, source_of
 
 
 def describe_start(recipe: RecipeType, step: int) -> dict[str, Any]:
@@ -24,23 +23,23 @@ def describe_start(recipe: RecipeType, step: int) -> dict[str, Any]:
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in ("calotype", "torch", "numpy")},
         "platform": platform.platform(),
-        "git": _git_state(Path(inspect.getfile(recipe))),
+        "git": _git_state(source_of(recipe)),
     }
 
 
 def copy_code(recipe: RecipeType, target: Path) -> None:
-    package, source = Path(calotype.__file__).parent, Path(inspect.getfile(recipe))
+    package, source = Path(calotype.__file__).parent, source_of(recipe)
     files = {path: path.relative_to(package.parent) for path in package.rglob("*.py")}
-    if source not in files:
+    if source and source not in files:
         files |= {path: Path("recipe", path.name) for path in source.parent.glob("*.py")}
     with atomic_path(target) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for path, name in sorted(files.items()):
             archive.write(path, name)
 
 
-def _git_state(source: Path) -> dict[str, Any] | None:
+def _git_state(source: Path | None) -> dict[str, Any] | None:
     """The repository that tracks the recipe, or else the one that the command was typed in."""
-    folder = source.parent if _git(source.parent, "ls-files", source.name) else Path()
+    folder = source.parent if source and _git(source.parent, "ls-files", source.name) else Path()
     if commit := _git(folder, "rev-parse", "HEAD"):
         return {
             "commit": commit,

@@ -82,7 +82,9 @@ class Recorder:
         groups = {name: group.state() for name, group in updater.groups.items()}
         write_checkpoint(self.folder.checkpoints, Checkpoint(self.run.header, progress, weights, groups), model_file)
         write_bytes(self.folder.model, model_file)
-        thin_checkpoints(self.folder.checkpoints, updater.settings.keep_last)
+        thin_checkpoints(
+            self.folder.checkpoints, updater.settings.keep_last, updater.timeline.steps(updater.settings.keep_every)
+        )
         if time.monotonic() - self._reported > _SECONDS_PER_REPORT:
             self.report()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import inspect
 import sys
 import zlib
 from functools import cache
@@ -62,7 +61,13 @@ def name_of(recipe: RecipeType) -> str:
 
 def spec_of(recipe: RecipeType) -> str:
     """How another process can find `recipe`."""
-    return _registered_name(recipe) or f"{inspect.getfile(recipe)}:{recipe.__name__}"
+    return _registered_name(recipe) or f"{source_of(recipe) or 'FILE.py'}:{recipe.__name__}"
+
+
+def source_of(recipe: RecipeType) -> Path | None:
+    """A class that was defined in a notebook has none."""
+    file = getattr(sys.modules.get(recipe.__module__), "__file__", None)
+    return Path(file) if file else None
 
 
 def _registered_name(recipe: RecipeType) -> str | None:

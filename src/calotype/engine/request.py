@@ -5,6 +5,8 @@ import shlex
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from calotype.errors import UsageError
+
 
 @dataclass(frozen=True)
 class Request:
@@ -21,12 +23,24 @@ class Request:
     precision: str = "auto"
     processes: int | None = None
 
+    def __post_init__(self) -> None:
+        for flag in ("data", "out", "preset", "init"):
+            if getattr(self, flag) == "":
+                raise UsageError(f"--{flag} is empty. If it comes from a shell variable, check that it is set.")
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)
 
     def resume_command(self) -> str:
         """The run folder remembers the rest."""
-        words = ["calotype", "train", self.recipe, "--data", str(self.data), "--out", str(self.out)]
+        words = [
+            "calotype",
+            "train",
+            self.recipe,
+            *(["--data", self.data] if self.data else []),
+            "--out",
+            str(self.out),
+        ]
         for flag, value in {
             "device": self.device,
             "precision": self.precision,

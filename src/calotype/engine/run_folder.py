@@ -112,15 +112,29 @@ class RunFolder:
             for path in (self.config, self.log, self.metrics, self.model):
                 with suppress(FileNotFoundError):
                     shutil.copy(path, aside)
+            with suppress(FileNotFoundError):
+                shutil.copytree(self.tensorboard, aside / self.tensorboard.name)
             for path in [*best, *previews, *reversed(later)]:
                 target = aside / path.relative_to(self.path)
                 target.parent.mkdir(exist_ok=True)
                 path.rename(target)
+            if best:
+                self._choose_best_again()
             log.info("What was saved after step %d is now in %s", step, aside)
         for path in previews:
             remove(path)
         if step:  # A kill may have come between the checkpoint and its copy.
             write_bytes(self.model, (checkpoint_path(self.checkpoints, step) / MODEL_FILE).read_bytes())
+
+    def _choose_best_again(self) -> None:
+        merits = {}
+        for step in checkpoint_steps(self.checkpoints):
+            file = checkpoint_path(self.checkpoints, step) / MODEL_FILE
+            validation = _validation_in(file)
+            if validation.get("step") == step and validation["merit"] is not None:
+                merits[file] = validation["merit"]
+        if merits:
+            write_bytes(self.best, max(merits, key=merits.__getitem__).read_bytes())
 
     def previews(self) -> dict[int, list[Path]]:
         by_step: dict[int, list[Path]] = {}
@@ -134,7 +148,11 @@ class RunFolder:
 
     def best_validation(self) -> dict[str, Any]:
         """The validation that earned `best.safetensors` its place, if there is a sound one."""
-        try:
-            return (self.best.is_file() and read_model(self.best)[0].validation) or {}
-        except CalotypeError:
-            return {}
+        return _validation_in(self.best)
+
+
+def _validation_in(model: Path) -> dict[str, Any]:
+    try:
+        return (model.is_file() and read_model(model)[0].validation) or {}
+    except CalotypeError:
+        return {}

@@ -35,7 +35,7 @@ class Samples:
         return self.sample(index, np.random.default_rng(index))
 
     def previews(self) -> list[Any]:
-        """Return the items of the fixed preview batch."""
+        """Return the items of the fixed preview batch. This is asked of a recipe's own validation split."""
         count = min(len(self), 8)
         return [self.sample(n * len(self) // count, np.random.default_rng(n)) for n in range(count)]
 

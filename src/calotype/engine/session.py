@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from calotype.atomic import write_text
+from calotype.engine import evaluation, loading
 from calotype.engine.assembly import Assembly, assemble
 from calotype.engine.history import RunLog
 from calotype.engine.loop import Loop
@@ -84,19 +85,9 @@ def _runtime(request: Request, placement: Placement | None) -> Runtime:
 def _announce(request: Request, plan: Plan, run: Assembly) -> None:
     updater, progress = run.updater, run.progress
     total, count = updater.timeline.total_steps, updater.processes.count
-    if progress.step > total:
-        raise UsageError(
-            f"{request.out} is already at step {progress.step}, past the {total} asked for. "
-            "Raise --steps, or go back with --from-step."
-        )
     where = f"{updater.runtime}{f', {count} processes' if count > 1 else ''}"
     log.info(
-        "Training %s (preset %s) on %s, to step %d, in %s",
-        run.header.recipe,
-        plan.preset,
-        where,
-        total,
-        request.out,
+        "Training %s (preset %s) on %s, to step %d, in %s", run.header.recipe, plan.preset, where, total, request.out
     )
     conditions = {
         "device": updater.runtime.device.type,
@@ -112,6 +103,8 @@ def _announce(request: Request, plan: Plan, run: Assembly) -> None:
         for name, now in conditions.items():
             if (before := progress.conditions.get(name)) != now:
                 log.warning("%s: %s -> %s, so the run will not match an unbroken one bit for bit.", name, before, now)
+        if progress.conditions.get("training_samples") != len(run.data.train):
+            log.warning("With other data, a held-out part may now hold samples that the model has trained on.")
     else:
         log.info("To resume at any time: %s", request.resume_command())
     progress.conditions = conditions
@@ -129,6 +122,7 @@ def _begin(folder: RunFolder, request: Request, recipe: RecipeType, plan: Plan, 
         "recipe_version": recipe.version,
         "preset": plan.preset,
         "data": str(Path(str(plan.data)).absolute()),
+        "init": str(plan.init.path.absolute()) if plan.init else earlier.get("init"),
         **run.progress.conditions,
         **describe_start(recipe, run.progress.step),
         "earlier": [*earlier.pop("earlier"), earlier] if "earlier" in earlier else [],
@@ -146,6 +140,8 @@ def _logging_to(run_log: RunLog, processes: Processes) -> Iterator[None]:
     log.addHandler(run_log)
     if not processes.leads:
         log.setLevel(logging.ERROR)
+        for module in (loading, evaluation):  # Only the process that meets a bad sample can name it.
+            module.log.setLevel(logging.WARNING)
     try:
         yield
     finally:
@@ -162,7 +158,7 @@ def _explained_failures() -> Iterator[None]:
             raise
         raise CalotypeError(
             "Out of memory. Lower --batch-size or --size, or keep the batch and split it with --set accumulate=N, "
-            "which a resumed run may do too."
+            "which a resumed run may do too. If it happened in validation, add --no-validate."
         ) from error
     except CalotypeError as error:
         log.error("%s", error, extra={"on_console": False})

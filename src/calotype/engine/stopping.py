@@ -1,5 +1,6 @@
 """Stopping at a step's end when asked to, and not outliving a killed parent."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -51,10 +52,11 @@ def blocked_signals() -> Iterator[None]:
 
 def exit_with_parent() -> None:
     """An orphan would go on holding the run folder's lock."""
-    parent = os.getppid()
+    # Under a fork server the operating system's parent is that server, which may live on.
+    parent, starter = os.getppid(), multiprocessing.parent_process()
 
     def watch() -> None:
-        while os.getppid() == parent:
+        while os.getppid() == parent and (starter is None or starter.is_alive()):
             time.sleep(0.2)
         os._exit(1)
 

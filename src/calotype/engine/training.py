@@ -1,5 +1,6 @@
 """`train`: the one entry to training, from Python and from the command line."""
 
+import multiprocessing
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,9 +15,9 @@ from calotype.engine.console import messages_on_stderr
 from calotype.engine.launch import launch
 from calotype.engine.layering import read_settings_file, resolve
 from calotype.engine.loading import micro_batch_rows
-from calotype.engine.plan import make_plan
+from calotype.engine.plan import Plan, make_plan
 from calotype.engine.processes import ALONE, Placement, Processes, is_restart
-from calotype.engine.registry import RecipeType, find_recipe, name_of, spec_of
+from calotype.engine.registry import RecipeType, find_recipe, name_of, source_of, spec_of
 from calotype.engine.request import Request
 from calotype.engine.run_folder import RunFolder, dated_name
 from calotype.engine.runtime import Runtime
@@ -46,6 +47,8 @@ def train(
     `settings` is nested or has dotted keys, and wins over the `config` files. After SIGINT or SIGTERM the run
     is saved, and then KeyboardInterrupt or SystemExit is raised.
     """
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
     recipe_type = find_recipe(recipe)
     files = [config] if isinstance(config, str | PathLike) else config
     request = Request(
@@ -85,7 +88,7 @@ def carry_out(request: Request, recipe: RecipeType | None = None) -> Path:
 def rehearse(request: Request) -> dict[str, Any]:
     """Make every check that comes before step 1, write nothing, and return the settings."""
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
-    plan = make_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), runtime)
+    plan = _checked_plan(request, recipe, _process_count(request))
     if plan.data:
         assemble(recipe, plan, runtime, ALONE)
     return plan.settings
@@ -93,11 +96,17 @@ def rehearse(request: Request) -> dict[str, Any]:
 
 def _launch_checked(request: Request, recipe: RecipeType, count: int) -> int:
     """Refuse a wrong call here, once, rather than in every process."""
-    runtime = Runtime.choose(request.device, request.precision)
-    plan = make_plan(request, recipe, RunFolder(Path(str(request.out))), runtime)
-    micro_batch_rows(resolve(recipe.settings_type, plan.settings), Processes(count=count))
-    del plan  # It may hold a whole checkpoint.
+    if source_of(recipe) is None:
+        raise UsageError(f"Other processes cannot import {recipe.__name__}. Put it in a .py file, or use one process.")
+    _checked_plan(request, recipe, count)
     return launch(request, count)
+
+
+def _checked_plan(request: Request, recipe: RecipeType, count: int) -> Plan:
+    folder = RunFolder(Path(request.out or _new_folder(recipe)))
+    plan = make_plan(request, recipe, folder, Runtime.choose(request.device, request.precision))
+    micro_batch_rows(resolve(recipe.settings_type, plan.settings), Processes(count=count))
+    return plan
 
 
 def _new_folder(recipe: RecipeType) -> str:

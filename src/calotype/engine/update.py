@@ -1,5 +1,6 @@
 """One training step: run the recipe's `step` on every micro-batch in lockstep, and update each group."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ from calotype.engine.randomness import Stream, generator, seed_globals
 from calotype.engine.recipe import Losses, Recipe, Stages, frozen_parts
 from calotype.engine.runtime import Runtime
 from calotype.engine.schedule import Timeline
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -57,7 +60,6 @@ class Updater:
         if processes.count > 1:
             share_statistics(recipe, processes)
         self.groups = _trained_groups(recipe, runtime)
-        self.optimizers = {name: group.optimizer for name, group in self.groups.items()}
         self._zero = torch.zeros((), dtype=runtime.dtype, device=runtime.device)
         self._frozen = list(frozen_parts(recipe).values())
         self._enter_training_mode()
@@ -156,8 +158,8 @@ class Updater:
             elif not (math.isfinite(poison + total) and group.scale and group.scale.back_off()):
                 report.skipped.append(name)
             group.clear_gradients()
-        if not (sums or math.isfinite(poison)):
-            report.skipped.append("buffers")
+        if not (sums or math.isfinite(poison)):  # Spoilt after the step's last update.
+            report.skipped += report.rates
 
     def _group(self, name: str) -> TrainedGroup:
         if name not in self.groups:
@@ -189,4 +191,6 @@ def _trained_groups(recipe: Recipe[Any, Any], runtime: Runtime) -> dict[str, Tra
     members = [parameter for group in groups.values() for parameter in group.parameters]
     if len(members) != len(set(members)):
         raise ValueError("A parameter is in two groups. Give it to one; the other's loss may still use it.")
+    if idle := sorted(names[parameter] for parameter in set(parameters_of(recipe)) - set(members)):
+        log.warning("%d parameters, such as %s, are in no group and will not learn.", len(idle), idle[0])
     return groups

@@ -122,7 +122,7 @@ def test_a_training_step_through_the_engine(cases):
         for name, part in parts.items():
             seen[name] = torch.cat([parameter.grad.flatten() for parameter in part.parameters()]).norm().item()
 
-    updater.optimizers["generator"].register_step_pre_hook(note_gradients)
+    updater.groups["generator"].optimizer.register_step_pre_hook(note_gradients)
     network.register_forward_hook(lambda _, inputs, output: seen.update(dense=output.detach()))
     batch = Item(torch.from_numpy(cases["train_rgb"]), metres(cases["train_mm"]), metres(cases["train_truth_mm"]))
     report = updater.update([batch], step=1)

@@ -121,7 +121,7 @@ def test_losses_and_gradients_of_step_11(recipe, case):
         named = recipe.model.named_parameters()
         norms.update({name: p.grad.norm().item() for name, p in named if p.grad is not None})
 
-    for optimizer in updater.optimizers.values():
+    for optimizer in (group.optimizer for group in updater.groups.values()):
         optimizer.register_step_pre_hook(record)
     report = updater.update([batch_of(case)], step=11)
 

@@ -146,7 +146,7 @@ def test_a_training_step(weights, vgg_file, cases):
         network.load_state_dict(translate(weights[name]))
     updater, compared, norms = Updater(recipe, Runtime()), [], {}
     recipe.perceptual.register_forward_pre_hook(lambda _, inputs: compared.extend(inputs[0]))
-    for optimizer in updater.optimizers.values():
+    for optimizer in (group.optimizer for group in updater.groups.values()):
         optimizer.register_step_pre_hook(
             lambda own, *_: norms.update({p: p.grad.norm().item() for p in own.param_groups[0]["params"]})
         )
