@@ -13,8 +13,6 @@ from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.settings import BENCHMARK_SHAPE
 from calotype.recipes.depth.training import Depth
 
-FACTS = {"median_depth": 3.0}
-
 
 def frame() -> Item:
     random = np.random.default_rng(0)
@@ -23,16 +21,16 @@ def frame() -> Item:
 
 
 def step(runtime: Runtime) -> Job:
-    return training_job(Depth(paper_model(Depth, {"batch_size": 1}, FACTS)), runtime, [frame()])
+    return training_job(Depth(paper_model(Depth, {"batch_size": 1}, {})), runtime, [frame()])
 
 
 def prediction(runtime: Runtime) -> Job:
-    model, (colour, sparse, _) = predictor(Depth, runtime, FACTS), frame()
+    model, (colour, sparse, _) = predictor(Depth, runtime), frame()
     return Job(lambda: model.predict(colour, sparse))
 
 
 def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
-    session, (colour, sparse, _) = open_session(predictor(Depth, Runtime(), FACTS)), frame()
+    session, (colour, sparse, _) = open_session(predictor(Depth, Runtime())), frame()
     return Job(lambda: session.run(None, {"color": colour[None], "depth": sparse[None]}))
 
 

@@ -195,3 +195,11 @@ def test_zooming_in_brings_the_scene_nearer(random):
     view = View((480, 640), settings("paper"), random)
     assert view.scale > 0.5
     assert view.depth_factor == pytest.approx(0.5 / view.scale)
+
+
+@pytest.mark.parametrize("shape", [(240, 320), (10, 700)])
+def test_previews_share_one_shape_and_keep_true_depth(tmp_path, shape):
+    write_scene(tmp_path, [scene_frame(shape=shape), scene_frame()])
+    previews = data.test_data(tmp_path, settings("small")).previews()
+    assert [item.truth.shape for item in previews] == [(240, 288)] * 2
+    assert np.float32(1.5) in previews[1].truth

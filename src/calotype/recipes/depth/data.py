@@ -13,13 +13,13 @@ from calotype.engine.samples import Data, Samples
 from calotype.errors import CalotypeError
 from calotype.media.cache import DecodedCache
 from calotype.media.depth import read_depth, read_rgbd_h5
-from calotype.media.files import Skipped
+from calotype.media.files import Skipped, warn_of
 from calotype.media.images import read_rgb, survey_images
 from calotype.recipes.depth.augmentation import View, collage, draw_points, jitter
 from calotype.recipes.depth.fitting import thin, typical_depth
 from calotype.recipes.depth.layouts import Found, Frame, find_split
 from calotype.recipes.depth.prediction import check_sizes
-from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DepthSettings
+from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DataSettings, DepthSettings
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +67,18 @@ class Frames(Samples):
         if not (sparse.any() and truth.any()):
             raise CalotypeError(f"{frame.depth} is left with no depth as input, or none to score.")
         return Item(colour, sparse, truth)
+
+    def previews(self) -> list[Item]:
+        """Most of each frame without augmentation, which shows more than a training crop does."""
+        shape = np.array(self.read(self.frames[0]).truth.shape)
+        scale = (self.settings.data.short_side or shape.min()) / shape.min()
+        height, width = np.minimum(shape * scale, 3 * np.array(self.settings.crop_shape)).clip(32, 320).astype(int)
+        plain = DataSettings(aspect=width / height, zoom=1, rotation=0, jitter=0).model_copy(
+            update=self.settings.data.model_dump(include={"units", "points", "short_side"})
+        )
+        settings = self.settings.model_copy(update={"size": int(height), "data": plain})
+        frames, count = Frames(self.frames, settings, self.decoded), min(len(self), 4)
+        return [frames.sample(n * len(self) // count, np.random.default_rng(n)) for n in range(count)]
 
     def read(self, frame: Frame) -> Item:
         """Return the frame as it is stored. Its `sparse` is None unless the scene has sparse maps."""
@@ -138,8 +150,7 @@ def test_data(root: Path, settings: DepthSettings) -> Frames:
     decoded = DecodedCache(settings.cache_megabytes)
     frames, skipped, _ = _usable(find_split(root, "test"), Frames([], settings, decoded))
     _require_frames(frames, skipped, root, "test")
-    for path, reason in skipped:
-        logger.warning("Skipping %s", _describe(path, reason))
+    warn_of(skipped)
     return Frames(frames, settings, decoded)
 
 
@@ -159,20 +170,18 @@ def _usable(found: Found, reader: Frames) -> tuple[list[Frame], list[Skipped], l
                 medians.append(float(np.median(truth[truth > 0])))
             usable.append(frame)
         except CalotypeError as error:
-            named = [path for path in frame[1:] if path and str(path) in str(error)]
-            skipped.append(Skipped(named[0] if named else frame.depth, str(error)))
+            named = next((path for path in frame[1:] if path and str(path) in str(error)), frame.depth)
+            skipped.append(Skipped(named, str(error).removeprefix(f"{named} ")))
     return usable if medians else [], skipped, medians
 
 
 def _require_frames(frames: list[Frame], skipped: list[Skipped], root: Path, split: str) -> None:
     if not frames:
-        layout = "A scene is a folder with rgb/ and depth/, whose files share their names; NYUv2 is .h5 files."
-        cause = f"{len(skipped)} skipped, such as {_describe(*skipped[0])}\n" if skipped else ""
-        raise CalotypeError(f"No usable {split} frames were found in {root}. {cause}{layout}")
-
-
-def _describe(path: Path, reason: str) -> str:
-    return reason if str(path) in reason else f"{path}: {reason}"
+        cause = "{} skipped; the first is {}: {}\n".format(len(skipped), *skipped[0]) if skipped else ""
+        raise CalotypeError(
+            f"No usable {split} frames were found in {root}. {cause}"
+            "A scene is a folder with rgb/ and depth/, whose files share their names; NYUv2 is .h5 files."
+        )
 
 
 def _hold_out_scenes(frames: list[Frame], share: float) -> tuple[list[Frame], list[Frame]]:

@@ -9,21 +9,16 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from calotype.nn.precision import full_precision, widen
+from calotype.recipes.depth.convolution import Convolution
 
 STRIDE = 4
 """The side, in pixels, of one cell of the volume."""
 
 
-def _convolution(inputs: int, outputs: int, kernel: tuple[int, int], stride: int, bias: bool) -> nn.Conv2d:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel[0] // 2, kernel[1] // 2), bias=bias)
-    nn.init.kaiming_normal_(layer.weight, mode="fan_out")
-    return layer
-
-
 class NormedConvolution(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int] = (3, 3), stride: int = 1) -> None:
         super().__init__()
-        self.convolution = _convolution(inputs, outputs, kernel, stride, bias=False)
+        self.convolution = Convolution(inputs, outputs, kernel, stride, bias=False)
         self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -61,7 +56,7 @@ class ImageEncoder(nn.Module):
         for inputs, outputs in pairwise(widths):
             blocks += [ImageBlock(inputs, outputs, strided=True), ImageBlock(outputs, outputs)]
         self.blocks = nn.Sequential(*blocks)
-        self.head = _convolution(widths[-1], features, (1, 1), 1, bias=True)
+        self.head = Convolution(widths[-1], features, (1, 1), bias=True)
 
     def forward(self, frames: Tensor) -> Tensor:
         with full_precision(frames):  # bfloat16 would round a depth of 3 m to 16 mm.

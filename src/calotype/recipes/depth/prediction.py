@@ -24,6 +24,9 @@ class DepthModel(Model[DepthSettings]):
     def __init__(self, settings: DepthSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
         self.network = CostDCNet(settings.network)
+        self.median_depth = facts.get("median_depth", settings.network.max_depth / 4)
+        if not (isinstance(self.median_depth, int | float) and 0 < self.median_depth < np.inf):
+            raise CalotypeError("The model's median_depth is not a depth. Copy or convert the model again.")
 
     def predict(
         self, color: ImageLike, depth: np.ndarray | Image.Image, *, units: float = 1000, raw: bool = False
@@ -53,7 +56,7 @@ class DepthModel(Model[DepthSettings]):
         return np.where(metres > 0, metres, fitting.enlarge(dense, factor, metres.shape))
 
     def range_factor(self, metres: np.ndarray) -> float:
-        return fitting.range_factor(metres, self.facts["median_depth"], self.settings.network.max_depth)
+        return fitting.range_factor(metres, self.median_depth, self.settings.network.max_depth)
 
     def fold(self) -> None:
         for layer in list(self.modules()):

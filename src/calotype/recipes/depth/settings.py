@@ -156,7 +156,7 @@ _SMALL: Overrides = {
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
-    "demo": _SMALL | {"steps": 300, "validate_every": 100, "preview_every": 100},
+    "demo": _SMALL | {"data.short_side": None, "steps": 300, "validate_every": 100, "preview_every": 100},
     "tiny": _SMALL
     | {
         "steps": 6,

@@ -1,7 +1,7 @@
 """Completing files. Threads decode and encode while the network works."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.depth import DEPTH_SUFFIXES, read_depth, read_intrinsics, write_depth, write_point_cloud
 from calotype.media.files import IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES
 from calotype.media.images import read_rgb, write_image
-from calotype.media.outputs import check_output, plan_outputs, process_each
+from calotype.media.outputs import check_outputs, plan_outputs, process_each
 from calotype.media.overlap import WriteBehind, read_ahead
 from calotype.recipes.depth.fitting import typical_depth
 from calotype.recipes.depth.layouts import pair_frames
@@ -107,7 +107,9 @@ def _partners(colour: Path, depth: Path) -> dict[Path, Path]:
     return {depth_map: image for image, depth_map in pairs}
 
 
-def _plan(depth: Path, out: Path, suffixes: Any, inputs: list[Path], overwrite: bool) -> list[tuple[Path, Path]]:
+def _plan(
+    depth: Path, out: Path, suffixes: Sequence[str], inputs: list[Path], overwrite: bool
+) -> list[tuple[Path, Path]]:
     suffix = "" if out.is_dir() else out.suffix.lower()
     if depth.is_dir() and suffix in suffixes:
         raise UsageError(f"{out} names one file, but the input is a folder. Give a folder, which receives PNGs.")
@@ -116,8 +118,7 @@ def _plan(depth: Path, out: Path, suffixes: Any, inputs: list[Path], overwrite: 
     plan = plan_outputs([depth], out, suffixes=DEPTH_SUFFIXES, overwrite=True)
     if plan[0][1].suffix.lower() not in suffixes:
         raise UsageError(f"The result cannot be written as {out}. Use one of: {' '.join(suffixes)}.")
-    for _, target in plan:
-        check_output(target, inputs=inputs, overwrite=overwrite)
+    check_outputs([target for _, target in plan], inputs, overwrite)
     return plan
 
 
