@@ -19,7 +19,7 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], *, text_c
 
 def print_scores(result: dict[str, Any], title: str) -> None:
     columns = {"model": result["scores"]} | result["baselines"]
-    print(f"{title}, on {result['count']:,} samples:")
+    print(f"{title} ({result['count']:,} sample{'s' * (result['count'] != 1)}):")
     print_table(
         ["", *columns],
         (

@@ -59,7 +59,7 @@ def _scores(validation: dict[str, Any] | None) -> str:
         cells = (scores.get(metric) for scores in columns.values())
         rows.append(f"<tr><th>{escape(metric)}" + "".join("<td>" if x is None else f"<td>{x:.4g}" for x in cells))
     notes = "".join(f" {name}: {value}." for name, value in validation.items() if isinstance(value, str))
-    note = f"At step {validation['step']:,}, on {validation['count']:,} held-out samples, beside the baselines.{notes}"
+    note = f"At step {validation['step']:,}, beside the baselines. Held-out samples: {validation['count']:,}.{notes}"
     return f"<table>{''.join(rows)}</table><p>{escape(note)}</p>"
 
 
@@ -75,7 +75,7 @@ def _previews(by_step: dict[int, list[Path]]) -> str:
 def _figures(paths: list[Path]) -> str:
     return "".join(
         f'<figure><img alt="{escape(path.stem)}" src="{_inline(path.read_bytes(), "png")}">'
-        f"<figcaption>{escape(path.stem)}</figcaption></figure>"
+        f"<figcaption>{escape(path.stem.split('-', 2)[2].replace('-', ', '))}</figcaption></figure>"
         for path in paths
         if path.suffix == ".png"
     )
