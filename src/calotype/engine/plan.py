@@ -60,7 +60,9 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     init = _warm_start(Path(init_path), recipe) if init_path else None
     stored = flatten(init.header.settings) if init else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
-    settings = resolve(recipe.settings_type, _base(recipe, preset, folder, earlier), inherited, *request.layers)
+    gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
+    base = _base(recipe, preset, folder, earlier)
+    settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
     if earlier:

@@ -97,6 +97,8 @@ class Recipe(nn.Module, Generic[S, M]):
     scorer_type: ClassVar[type[Scorer[Any]] | None] = None
     presets: ClassVar[dict[str, Overrides]] = {}
     """Changes to the settings' defaults, by name: paper, small, demo, and tiny for tests."""
+    fine_tuning: ClassVar[Overrides] = {}
+    """Changes to the preset of a run that begins with `--init`, such as a gentler rate."""
     inherited: ClassVar[tuple[str, ...]] = ("network",)
     """The keys that shape the model's weights. `--init` takes them from its model."""
     version: ClassVar[int] = 1
