@@ -29,13 +29,17 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+        window = browser.new_context(viewport={"width": 1280, "height": 760}, locale="en-US", reduced_motion="reduce")
+        window.new_page()  # Keeps the window open between visits: a new one costs more than a page does.
+        yield window
+        browser.close()
 
 
 class Visit:
     def __init__(self, browser, address):
         self.strays, self.refused = [], []
-        self.page = browser.new_page(viewport={"width": 1280, "height": 760}, locale="en-US", reduced_motion="reduce")
+        self.page = browser.new_page()
         self.page.set_default_timeout(_PATIENCE_MS)
         self.page.route(re.compile(f"^(?!{re.escape(address)})"), self._abort)
         self.page.on("websocket", lambda socket: self.strays.append(socket.url))

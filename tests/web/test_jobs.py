@@ -73,12 +73,12 @@ def test_other_failures_are_explained_without_their_details(workshop, caplog, er
     assert ("private" in caplog.text) == isinstance(error, KeyError)
 
 
-def test_the_side_view_puts_near_points_left_of_far_ones(tmp_path):
-    from calotype.web.pages.depth import side_view
+def test_the_turned_view_puts_near_points_left_of_far_ones(tmp_path):
+    from calotype.web.pages.depth import turned_view
 
     metres, colours = np.full((40, 40), 3, np.float32), np.full((40, 40, 3), (0, 0, 255), np.uint8)
     metres[15:25, 15:25], colours[15:25, 15:25] = 2, (255, 0, 0)
     write_point_cloud(cloud := tmp_path / "a.ply", metres, colours, np.array([[40, 0, 20], [0, 40, 20], [0, 0, 1.0]]))
-    view = side_view(cloud)
+    view = turned_view(cloud)
     near, far = (np.nonzero(view[..., channel] == 255)[1].mean() for channel in (0, 2))
-    assert 3 < far - near < 7  # sin 25° metres, at about 13 pixels to the metre.
+    assert 2 < far - near < 4  # sin 12° metres, at about 13 pixels to the metre.

@@ -16,6 +16,7 @@ from calotype.media.images import decode_rgb, read_rgb, write_image
 from calotype.media.labels import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader
 from calotype.web.pages.font import typeset
+from tests.media.samples import make_clip
 from tests.runs import ON_CPU
 from tests.web.browsing import Visit, chromium
 
@@ -83,6 +84,11 @@ def test_deblur_compares_an_upright_photo_and_keeps_sixteen_bits(visit, predicte
     assert result == predicted("deblur", "b.png", deep).read_bytes()
     assert result[24] == 16  # The PNG header's bit depth.
 
+    user.upload("photo", clip := make_clip(tmp_path / "clip.mp4"))
+    user.press("Deblur")
+    assert user.download("clip-sharp.mp4") == predicted("deblur", "c.mp4", clip).read_bytes()
+    user.page.wait_for_function("document.querySelector('#video video')?.videoWidth == 48")
+
 
 def test_depth_gives_a_preview_a_dense_map_and_a_point_cloud(visit, predicted, tiny_runs, tmp_path):
     scene = tiny_runs.demo("depth").data / "test" / "motorcycle"
@@ -141,7 +147,7 @@ def test_font_shows_the_text_and_gives_the_font(visit, predicted, tiny_runs, tmp
     assert shown.min() == 0
     assert "字" in user.message("status", "Cannot draw")
 
-    user.page.get_by_text("Content font").click()
+    user.page.get_by_role("button", name="Content font").click()
     user.upload("content", content)
     user.press("Draw the whole font")
     whole = outlines(user.download("TestHand.ttf"))
@@ -167,9 +173,11 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
 
     user.page.get_by_role("tab", name="Edit a photo").click()
     user.upload("photo", photo)
+    user.page.get_by_label("--no-crop").check()
     user.press("Edit")
     edited = user.download("0001-edited.png")
-    assert edited == predicted("face", "a.png", photo, *wishes).read_bytes() == user.pictures("comparison", 2)[1]
+    assert edited == predicted("face", "a.png", photo, *wishes, "--no-crop").read_bytes()
+    assert edited == user.pictures("comparison", 2)[1]
     assert all(SYNTHETIC_COMMENT.encode() in each for each in (*drawn, edited))
     assert not user.page.locator("#made").count()
 

@@ -15,6 +15,7 @@ _MOST_WAITING = 16
 _CSS = """
 .gradio-container { width: 100%; max-width: 1240px !important; margin: auto }
 footer { display: none !important }
+.html-container { padding: 0 !important }
 #heading h1 { margin: 0; font-size: 1.7rem; font-weight: 650 }
 #heading p { margin: .25rem 0 0; color: var(--body-text-color-subdued); overflow-wrap: anywhere }
 #messages p {
@@ -23,8 +24,10 @@ footer { display: none !important }
 }
 #messages p[role=alert] { border-color: #dc2626; background: #dc26261a }
 .picture .image-frame, .picture .image-frame img { width: 100%; height: 100%; object-fit: contain }
-.upload .icon-wrap, .upload .or { display: none }
+.upload .icon-wrap { display: none }
 .upload button .wrap { min-height: 0; flex-direction: row; gap: .6em; font-size: var(--text-md) }
+.hint { color: var(--body-text-color-subdued) !important; font-size: var(--text-sm) }
+#gallery .grid-wrap { max-height: none }
 #sliders { max-height: 340px; overflow-y: auto; flex-wrap: nowrap }
 #sliders > * { flex-shrink: 0 }
 """
@@ -45,7 +48,11 @@ def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None)
         radius_size="lg",
         font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
         font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
-    ).set(button_primary_background_fill="*primary_700", button_primary_background_fill_hover="*primary_600")
+    ).set(
+        body_text_color_subdued="*neutral_500",
+        button_primary_background_fill="*primary_700",
+        button_primary_background_fill_hover="*primary_600",
+    )
     # The guard limits uploads, because the refusal of `max_file_size` shows the file's name as HTML.
     app = gr.mount_gradio_app(
         FastAPI(openapi_url=None),

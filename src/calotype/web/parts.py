@@ -21,11 +21,11 @@ Shown = dict[Any, Any]
 def upload(label: str, name: str, *, several: bool = False) -> gr.File:
     """A plain file field: Gradio's image and video fields would decode and re-encode what they are given."""
     count = "multiple" if several else "single"
-    return gr.File(label=label, file_count=count, height=170 if several else 100, elem_id=name, elem_classes="upload")
+    return gr.File(label=label, file_count=count, height=140 if several else 100, elem_id=name, elem_classes="upload")
 
 
 def hint(text: str) -> None:
-    gr.HTML(f'<small style="color: var(--body-text-color-subdued)">{escape(text)}</small>', padding=False)
+    gr.HTML(f'<p class="hint">{escape(text)}</p>', padding=False)
 
 
 def picture(label: str, name: str, *, height: int = HEIGHT, hidden: bool = False) -> gr.Image:

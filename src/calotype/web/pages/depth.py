@@ -15,7 +15,7 @@ from calotype.web.jobs import Job, Upload, Workshop
 TITLE = "Complete a depth map"
 
 _ASSUMED_DEGREES = 60
-_TURN_DEGREES = 25
+_TURN_DEGREES = 12
 _VIEW_SIDE = 640
 _VIEW_BACKGROUND = 32
 
@@ -30,18 +30,18 @@ def build(workshop: Workshop) -> None:
             button = gr.Button("Complete", variant="primary")
         with parts.Results(workshop) as results, gr.Row():
             preview = parts.picture("Depth: blue is near, red is far", "preview")
-            cloud = parts.picture("Point cloud, from the side", "cloud")
+            cloud = parts.picture("Point cloud, turned a little", "cloud")
 
     def run(job: Job, colour: Upload | None, depth: Upload | None, camera: Upload | None, units: float) -> parts.Shown:
         photo, sparse = job.file(colour, "a colour image"), job.file(depth, "a depth map")
         matrix = job.file(camera, "a camera matrix") if camera else None
-        folder, endings = job.new_folder(), ("-dense.png", "-preview.png", ".ply", "-side.png")
-        dense, coloured, points, side = (folder / f"{photo.stem}{ending}" for ending in endings)
+        folder, endings = job.new_folder(), ("-dense.png", "-preview.png", ".ply", "-turned.png")
+        dense, coloured, points, turned = (folder / f"{photo.stem}{ending}" for ending in endings)
         given = {"color": photo, "depth": sparse, "units": "" if units is None else units}
         job.predict(DepthCommands(), dense, preview=coloured, **given)
         job.predict(DepthCommands(), points, intrinsics=matrix or _assumed_camera(job, photo), **given)
-        write_image(side, side_view(points))
-        return {preview: str(coloured), cloud: str(side), results.downloads: [str(dense), str(points)]}
+        write_image(turned, turned_view(points))
+        return {preview: str(coloured), cloud: str(turned), results.downloads: [str(dense), str(points)]}
 
     results.fill([button.click], run, [colour, depth, camera, units], [preview, cloud])
 
@@ -57,7 +57,7 @@ def _assumed_camera(job: Job, photo: Path) -> Path:
     return path
 
 
-def side_view(cloud: Path) -> np.ndarray:
+def turned_view(cloud: Path) -> np.ndarray:
     """A picture of one of our PLY files, turned a little about the vertical."""
     points = np.frombuffer(cloud.read_bytes().partition(b"end_header\n")[2], [("at", "<f4", 3), ("rgb", "u1", 3)])
     (x, y, z), turn = points["at"].T, math.radians(_TURN_DEGREES)

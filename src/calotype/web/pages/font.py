@@ -26,14 +26,13 @@ def build(workshop: Workshop) -> None:
     with gr.Row():
         with gr.Column():
             references = parts.upload("Your glyphs, or one font", "references", several=True)
-            parts.hint("Name each picture after its character, as in 字.png or U+5B57.png.")
+            parts.hint("Name each picture after its character, as in A.png or U+5B57.png.")
             text = gr.Textbox(label="Text", lines=2, max_length=_LONGEST_TEXT, elem_id="text")
             name = gr.Textbox("My Font", label="Font name", max_lines=1, elem_id="name")
             with gr.Accordion("Content font (--content)", open=not workshop.model.facts.get("_content")):
                 content = parts.upload("The plain font to start from", "content")
-            with gr.Row():
-                some = gr.Button("Draw the text", variant="primary")
-                every = gr.Button("Draw the whole font")
+            some = gr.Button("Draw the text", variant="primary")
+            every = gr.Button("Draw the whole font")
         with parts.Results(workshop) as results:
             view = parts.picture("Set in the new font", "result")
 

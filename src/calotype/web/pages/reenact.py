@@ -15,7 +15,7 @@ def build(workshop: Workshop) -> None:
             source = parts.upload("Source: a portrait or a video", "source")
             driving = parts.upload("Driving video or picture", "driving")
             mode = gr.Radio(MODES, value="both", label="Transfer")
-            relative = gr.Checkbox(label="Only the movement since the driver's first frame")
+            relative = gr.Checkbox(label="Relative to the driver's first frame")
             with gr.Accordion("Where the faces are", open=False):
                 cropped = gr.Checkbox(label="Both are cropped already (--no-crop)")
                 boxes = [
