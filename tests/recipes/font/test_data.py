@@ -90,7 +90,7 @@ def test_lpips_comes_from_a_file_or_is_left_out(prepared, tmp_path, caplog):
     from torchvision.models import alexnet
 
     def scores(path):
-        model = FontModel(settings(size=32, evaluation={"lpips": str(path)}), {}).eval()
+        model = FontModel(settings(size=32, evaluation={"backbone": str(path)}), {}).eval()
         return score(FontScorer(model, Font.test_data(prepared, model), in_training=False))
 
     assert "lpips" not in scores(tmp_path / "alexnet.pth").scores and "LPIPS is left out" in caplog.text

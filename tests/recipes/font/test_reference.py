@@ -120,10 +120,10 @@ def test_training_step(recipe, cases):
     found = {
         "loss_disc": losses["discriminator"],
         "loss_gen": losses["generator/adversarial"],
-        "loss_pixel": losses["generator/pixel"] + losses["generator/self_pixel"],
+        "loss_pixel": losses["generator/l1"] + losses["generator/self_l1"],
         "loss_g_total": losses["generator"],
-        "l1_main": losses["generator/pixel"] / 0.1,
-        "l1_self": losses["generator/self_pixel"] / 0.1,
+        "l1_main": losses["generator/l1"] / 0.1,
+        "l1_self": losses["generator/self_l1"] / 0.1,
         "d_grad_norm": report.gradient_norms["discriminator"],
         "g_grad_norm": report.gradient_norms["generator"],
     }

@@ -23,7 +23,7 @@ _TRAINING = (
     "STIXGeneralBolIta",
 )
 _HELD_OUT = ("DejaVuSans-BoldOblique", "DejaVuSansMono-Oblique", "STIXGeneralBol")
-_CHARACTERS = string.ascii_letters + string.digits + "ΓΔΘΛΞΠΣΦΨΩδελμπστφБГДЖЗИЛЦЧШЭЮЯжзкэюяÆÐØÞßæøþ£¥€&?"
+_CHARACTERS = string.ascii_letters + string.digits + "ΓΔΘΛΞΠΣΦΨΩδελμπστφБГДПЗИЛЦЧШЭЮЯжзкэюяÆÐØÞßæøþ£¥€&?"
 
 
 def make_demo(folder: Path) -> Demo:

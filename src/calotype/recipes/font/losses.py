@@ -14,7 +14,7 @@ def likeness_terms(drawing: Drawing, target: Tensor, settings: FontSettings) -> 
     weights, (glyphs, field) = settings.loss, drawing
     error = glyphs - target
     span = 2 if settings.network.signed else 1
-    terms = {"pixel": weights.pixel * span * error.abs().mean()}
+    terms = {"l1": weights.l1 * span * error.abs().mean()}
     with full_precision(error):
         if weights.blurred:
             terms["blurred"] = weights.blurred * (blur(error, 1).square() + 2 * blur(error, 2).square()).mean()

@@ -67,7 +67,7 @@ def make_plan(
         raise UsageError("This model carries no content font. Give the one it was trained with as --content.")
     guide = PackedGlyphs(model.facts["_content"]) if content is None else _open(content)
     plan = Plan(_open(references, guide), guide, model.settings.size)
-    wanted = guide.characters if text is None else visible_characters(text)
+    wanted = sorted(guide.characters) if text is None else visible_characters(text)
     plan.content = plan.read(guide, wanted)
     if not plan.content:
         raise CalotypeError(

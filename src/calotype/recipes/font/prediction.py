@@ -30,7 +30,7 @@ class FontModel(Model[FontSettings]):
         super().__init__(settings, facts)
         network = settings.network
         self.generator: Any = (
-            PixelGenerator(network) if network.kind == "pixels" else StrokeGenerator(network, settings.size)
+            PixelGenerator(network) if network.kind == "published" else StrokeGenerator(network, settings.size)
         )
 
     def levels(self, pixels: Tensor) -> Tensor:

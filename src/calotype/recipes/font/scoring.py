@@ -28,7 +28,7 @@ class FontScorer(Scorer[FontModel]):
         assert isinstance(samples, ScoredSamples)
         self.font_names = samples.glyphs.font_names
         self.lpips = None
-        if (name := model.settings.evaluation.lpips) and model.settings.size >= _SMALLEST_FOR_LPIPS:
+        if (name := model.settings.evaluation.backbone) and model.settings.size >= _SMALLEST_FOR_LPIPS:
             try:
                 self.lpips = _load_lpips(name).to(model.runtime.device)
             except CalotypeError as error:
@@ -71,7 +71,7 @@ class FontScorer(Scorer[FontModel]):
         }
         result.details = {"splits": splits, "ink": shares}
         if self.lpips:
-            result.details["lpips_backbone"] = self.model.settings.evaluation.lpips
+            result.details["backbone"] = self.model.settings.evaluation.backbone
         if self.in_training:  # So that every split gets its curves.
             result.scores |= {f"{name}_{key}": value for name in easier for key, value in by_split[name].scores.items()}
         return result
@@ -89,7 +89,7 @@ def _load_lpips(name: str) -> nn.Module:
             weights = AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False, weights_only=True)
         except (OSError, RuntimeError) as error:
             raise CalotypeError(
-                f"AlexNet cannot be downloaded ({error}). Give torchvision's file with --set evaluation.lpips=FILE."
+                f"AlexNet cannot be downloaded ({error}). Give torchvision's file with --set evaluation.backbone=FILE."
             ) from error
     else:
         weights = read_tensors(Path(name).expanduser())

@@ -24,14 +24,14 @@ def reference_count(characters: int) -> int:
 
 class BlockSettings(Section):
     norm: Norm = "instance"
-    """The norm before each convolution but the first (pixels only)."""
+    """The norm before each convolution but the first (published only)."""
     activation: Activation = "relu"
-    """The activation before each convolution but the first (pixels only)."""
+    """The activation before each convolution but the first (published only)."""
 
 
 class NetworkSettings(Section):
-    kind: Literal["pixels", "strokes"] = "pixels"
-    """`pixels` is the published generator; `strokes` moves the content glyph's strokes and sets their widths."""
+    kind: Literal["published", "strokes"] = "published"
+    """`published` is FsFont's generator; `strokes` moves the content glyph's strokes and sets their widths."""
     width: Width = 32
     """Channels of the first layers; the deeper ones have multiples of it."""
     heads: Annotated[int, Field(ge=1, le=64)] = 8
@@ -40,15 +40,15 @@ class NetworkSettings(Section):
     content_encoder: BlockSettings = BlockSettings(norm="none")
     decoder: BlockSettings = BlockSettings()
     content_sigmoid: bool = False
-    """End the content encoder with a sigmoid (pixels only)."""
+    """End the content encoder with a sigmoid (published only)."""
     signed: bool = True
-    """Glyphs span -1..1, not 0..1, in the pixel loss and the published networks, which then end in tanh."""
+    """Glyphs span -1..1, not 0..1, in the L1 loss and the published networks, which then end in tanh."""
     clip_input: bool = False
     """Apply a ReLU to the glyphs, which erases their darker half. Only the original's weights need it."""
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
-        channels = self.width * (8 if self.kind == "pixels" else 4)
+        channels = self.width * (8 if self.kind == "published" else 4)
         if channels % self.heads:
             raise ValueError(f"`heads` ({self.heads}) should divide the attention's {channels} channels")
         return self
@@ -68,7 +68,7 @@ class DiscriminatorSettings(GroupSettings):
 
 
 class LossSettings(Section):
-    pixel: Weight = 0.1
+    l1: Weight = 0.1
     """The weight of the mean absolute error."""
     adversarial: Weight = 1.0
     """The weight of both networks' adversarial losses. At 0 there is no discriminator."""
@@ -102,7 +102,7 @@ class EvaluationSettings(Section):
     """The most fonts scored in a split. `eval` scores unseen fonts with unseen characters whole."""
     characters: Count = 15
     """The most characters scored in a split."""
-    lpips: str | None = "alexnet"
+    backbone: str | None = "alexnet"
     """LPIPS's backbone: `alexnet` to download torchvision's, or that file's path. No LPIPS if empty."""
 
 
@@ -138,7 +138,7 @@ _STROKES: Overrides = {
         "schedule": {"kind": "cosine", "warmup": 40, "every": None},
     },
     "loss": {
-        "pixel": 1.0,
+        "l1": 1.0,
         "adversarial": 0.0,
         "self_reconstruction": False,
         "blurred": 1.0,
@@ -148,7 +148,7 @@ _STROKES: Overrides = {
         "bending": 0.001,
     },
     "data": {"restyle": 1.0, "distort": 0.7},
-    "evaluation": {"fonts": 4, "characters": 40, "lpips": None},
+    "evaluation": {"fonts": 4, "characters": 40, "backbone": None},
 }
 
 
@@ -168,7 +168,7 @@ PRESETS: dict[str, Overrides] = {
         "network": {"width": 2, "heads": 2},
         "discriminator.width": 2,
         "data": {"restyle": 1.0, "distort": 0.7},
-        "evaluation": {"fonts": 1, "characters": 2, "lpips": None},
+        "evaluation": {"fonts": 1, "characters": 2, "backbone": None},
     }
     | _every(3),
 }
