@@ -155,14 +155,14 @@ def test_font_shows_the_text_and_gives_the_font(visit, predicted, tiny_runs, tmp
     assert set("xyz") <= whole.keys() - outlines(font).keys()
 
 
-def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_runs):
+def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_runs, tmp_path):
     model = calotype.load(tiny_runs.run("face"), device="cpu", precision="fp32")
-    model.attributes[0] = name = f"-</script>{MARKUP}"
-    photo = tiny_runs.demo("face").data / "images" / "0001.png"
-    wishes = ["--attribute", "Bold=1", "--attribute", "Serif=0"]
+    wishes = ["--attribute", f"{model.attributes[0]}=1", "--attribute", f"{model.attributes[-1]}=0"]
+    model.attributes[0] = f"-</script>{MARKUP}"
+    write_image(photo := tmp_path / "photo.png", noise(40, 48))
     user = visit(model)
 
-    assert user.page.locator("#sliders label").all_inner_texts() == [name, "Italic", "Serif"]
+    assert user.page.locator("#sliders label").all_inner_texts() == model.attributes
     user.page.locator("#sliders input[type=range]").first.fill("1")
     user.page.locator("#sliders input[type=range]").last.fill("0")
     user.page.get_by_label("Seed").fill("7")
@@ -175,7 +175,7 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
     user.upload("photo", photo)
     user.page.get_by_label("--no-crop").check()
     user.press("Edit")
-    edited = user.download("0001-edited.png")
+    edited = user.download("photo-edited.png")
     assert edited == predicted("face", "a.png", photo, *wishes, "--no-crop").read_bytes()
     assert edited == user.pictures("comparison", 2)[1]
     assert all(SYNTHETIC_COMMENT.encode() in each for each in (*drawn, edited))
@@ -210,7 +210,7 @@ def test_any_other_model_gets_a_plain_page_where_names_stay_text(visit, toy_mode
     monkeypatch.setattr("calotype.web.guard.UPLOAD_BYTES", 2**20)
     write_image(photo := tmp_path / "photo.png", noise(24, 32))
     (broken := tmp_path / f"{MARKUP}.png").write_bytes(b"not a picture")
-    (large := tmp_path / f"{MARKUP}.tif").write_bytes(bytes(8 * 2**20))
+    (large := tmp_path / f"{MARKUP}.tif").write_bytes(bytes(2**20))
     with pytest.raises(calotype.CalotypeError) as refusal:
         read_rgb(broken)
     user = visit(toy_model, name=MARKUP)

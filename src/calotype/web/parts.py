@@ -89,7 +89,7 @@ class Results:
         outputs = [*views, self.downloads]
 
         def run(*values: Any) -> Shown:
-            shown: Shown = {}
+            shown: Shown = {views[0]: None}  # After a failure, the next job needs a place to show its progress.
             with self._workshop.job() as job:
                 shown = work(job, *values)
             lines = [f'<p role="alert">{escape(job.error)}</p>'] * bool(job.error)

@@ -52,4 +52,4 @@ def build(workshop: Workshop) -> None:
         return {comparison: parts.before_and_after(job, source, result), results.downloads: str(result)}
 
     results.fill([draw.click, seed.submit], run_draw, [seed, *sliders], [gallery, comparison])
-    results.fill([edit.click], run_edit, [photo, cropped, *sliders], [gallery, comparison])
+    results.fill([edit.click], run_edit, [photo, cropped, *sliders], [comparison, gallery])
