@@ -131,13 +131,13 @@ def training_data(root: Path, settings: DepthSettings) -> Data:
     if not validation:
         train, validation = _hold_out_scenes(train, settings.validation_share)
     median, max_depth = float(np.median(medians)), settings.network.max_depth
-    if not max_depth / 10 <= median <= max_depth * 0.6:
+    seen_median = median * float(np.prod(settings.data.depth_scale)) ** 0.5
+    if not max_depth / 10 <= seen_median <= max_depth * 0.6:
         logger.warning(
             "The median depth in %s is %.3g m, but the planes span 0 to %g m, so few of them will be of use. "
             "Check data.units; then set network.max_depth near %.2g, or with --init set data.depth_scale.",
             *(root, median, max_depth, median * 4),
         )
-    seen_median = median * float(np.prod(settings.data.depth_scale)) ** 0.5
     return Data(
         Frames(train, settings, decoded),
         Frames(validation, settings, decoded),
