@@ -208,7 +208,7 @@ def test_previews_share_one_shape_and_keep_true_depth(tmp_path, shape):
 @pytest.mark.parametrize(("scale", "warned"), [(1, True), (8, False)])
 def test_data_that_misses_the_planes_draws_a_warning_until_it_is_scaled(tmp_path, monkeypatch, scale, warned):
     warnings = []
-    monkeypatch.setattr(data.logger, "warning", lambda message, *_: warnings.append(message))
+    monkeypatch.setattr(data.log, "warning", lambda message, *_: warnings.append(message))
     write_scene(tmp_path, [(scene_frame()[0], np.full((48, 64), 0.4))])
     found = data.training_data(tmp_path, settings(data__depth_scale=(scale, scale)))
     assert found.facts["median_depth"] == pytest.approx(0.4 * scale)

@@ -160,7 +160,7 @@ def test_the_licence_follows_the_weights_into_fine_tuning(cli, tmp_path):
     assert result.code == 0, result.err
     assert "AGPL" in json.dumps(json.loads(cli("info", tmp_path / "run", "--json").out)["licence"])
     before, after = (calotype.load(path).network.unet.head.weight for path in (converted, tmp_path / "run"))
-    assert 0 < (before - after).abs().max() < 0.01
+    assert 0 < (before - after).abs().max() < 1e-5  # A twentieth of the fine-tuning rate, in warm-up.
 
 
 def test_missing_and_swapped_files_are_refused(tmp_path):

@@ -21,7 +21,7 @@ from calotype.recipes.depth.layouts import Found, Frame, find_split
 from calotype.recipes.depth.prediction import check_sizes
 from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DataSettings, DepthSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _BENCHMARK_POINTS = 500
 _FRAMES_READ_FIRST = 200
@@ -133,7 +133,7 @@ def training_data(root: Path, settings: DepthSettings) -> Data:
     median, max_depth = float(np.median(medians)), settings.network.max_depth
     seen_median = median * float(np.prod(settings.data.depth_scale)) ** 0.5
     if not max_depth / 10 <= seen_median <= max_depth * 0.6:
-        logger.warning(
+        log.warning(
             "The median depth in %s is %.3g m, but the planes span 0 to %g m, so few of them will be of use. "
             "Check data.units; then set network.max_depth near %.2g, or with --init set data.depth_scale.",
             *(root, median, max_depth, median * 4),

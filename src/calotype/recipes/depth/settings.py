@@ -170,3 +170,5 @@ PRESETS: dict[str, Overrides] = {
         "generator.schedule": {"kind": "cosine", "warmup": 2, "every": None},
     },
 }
+
+FINE_TUNING: Overrides = {"generator.lr": 1e-4}

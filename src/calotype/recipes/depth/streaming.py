@@ -18,7 +18,7 @@ from calotype.recipes.depth.layouts import pair_frames
 from calotype.recipes.depth.pictures import colour_depth
 from calotype.recipes.depth.prediction import DepthModel, check_sizes
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ def complete_files(
     camera = _camera(intrinsics, colour) if plan[0][1].suffix.lower() == ".ply" else None
     written_units = units
     if units <= 1 and plan[0][1].suffix.lower() == ".png":
-        logger.warning("A PNG of whole metres would be too coarse, so the result is in millimetres.")
+        log.warning("A PNG of whole metres would be too coarse, so the result is in millimetres.")
         written_units = 1000
     failures: dict[Path, CalotypeError] = {}
 
@@ -86,7 +86,7 @@ def complete_files(
                 said = said or _say_if_out_of_range(model, frame[1], source, raw)
                 writer.submit(attempt, write, source, target, frame[0], model.complete(*frame, raw=raw))
     process_each(plan, report)
-    logger.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
+    log.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 
 def _partners(colour: Path, depth: Path) -> dict[Path, Path]:
@@ -101,7 +101,7 @@ def _partners(colour: Path, depth: Path) -> dict[Path, Path]:
     pairs, unpaired = pair_frames(colour, depth)
     for path, reason in unpaired:
         if not (path.is_relative_to(depth) and path.suffix.lower() in DEPTH_SUFFIXES):
-            logger.warning("Skipping %s: %s", path, reason)
+            log.warning("Skipping %s: %s", path, reason)
     if stray := [path for _, path in pairs if depth.is_dir() and path.suffix.lower() not in DEPTH_SUFFIXES]:
         raise CalotypeError(f"{stray[0]} cannot hold measurements. Give depth as 16-bit PNG, TIFF or .npy.")
     return {depth_map: image for image, depth_map in pairs}
@@ -131,14 +131,14 @@ def _camera(intrinsics: Path | None, colour: Path) -> np.ndarray:
                 "A point cloud needs the camera's intrinsics. Give --intrinsics a file with the 3x3 matrix, "
                 "or with 'fx fy cx cy' in pixels."
             )
-        logger.info("Using the camera in %s.", intrinsics)
+        log.info("Using the camera in %s.", intrinsics)
     return read_intrinsics(intrinsics)
 
 
 def _say_if_out_of_range(model: DepthModel, metres: np.ndarray, source: Path, raw: bool) -> bool:
     if 0.7 < model.range_factor(metres) < 1.5:
         return False
-    logger.log(
+    log.log(
         logging.WARNING if raw else logging.INFO,
         "%s has a median depth of %.3g m, outside the range that the model knows. %s "
         "If that depth is wrong, set --units.",

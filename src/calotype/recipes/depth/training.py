@@ -19,7 +19,7 @@ from calotype.recipes.depth.original import read_original
 from calotype.recipes.depth.pictures import colour_depth
 from calotype.recipes.depth.prediction import DepthModel
 from calotype.recipes.depth.scoring import DepthScorer
-from calotype.recipes.depth.settings import PRESETS, DepthSettings
+from calotype.recipes.depth.settings import FINE_TUNING, PRESETS, DepthSettings
 
 
 class Depth(Recipe[DepthSettings, DepthModel]):
@@ -27,6 +27,7 @@ class Depth(Recipe[DepthSettings, DepthModel]):
     model_type = DepthModel
     scorer_type = DepthScorer
     presets = PRESETS
+    fine_tuning = FINE_TUNING
 
     def groups(self) -> dict[str, Group]:
         return {"generator": Group(self.model, self.settings.generator)}
