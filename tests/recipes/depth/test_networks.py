@@ -15,7 +15,7 @@ from calotype.recipes.depth.sparse import SparseConvolution, find_sites
 from calotype.recipes.depth.training import Depth
 from tests.recipes.depth.frames import settings
 
-both_readouts = pytest.mark.parametrize("neighbours", [0, 4])
+both_readouts = pytest.mark.parametrize("kind", ["published", "blend"])
 
 
 @pytest.fixture(autouse=True)
@@ -43,8 +43,8 @@ def test_a_sparse_convolution_equals_a_dense_one_at_its_sites(stride):
 
 @both_readouts
 @pytest.mark.parametrize("points", [0, 1, 2])
-def test_every_norm_runs_once_and_every_weight_has_a_gradient_however_few_the_points(neighbours, points):
-    network, calls = CostDCNet(settings(network__neighbours=neighbours).network), []
+def test_every_norm_runs_once_and_every_weight_has_a_gradient_however_few_the_points(kind, points):
+    network, calls = CostDCNet(settings(network__kind=kind).network), []
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)]
     for norm in norms:
         norm.register_forward_hook(lambda module, *_: calls.append(module))
@@ -57,8 +57,8 @@ def test_every_norm_runs_once_and_every_weight_has_a_gradient_however_few_the_po
 
 
 @both_readouts
-def test_samples_never_mix(neighbours):
-    network = CostDCNet(settings(network__neighbours=neighbours).network).eval()
+def test_samples_never_mix(kind):
+    network = CostDCNet(settings(network__kind=kind).network).eval()
     colour, depth = colours(3, 37, 42), sparse_depth(3, 37, 42, share=0.01)
     torch.testing.assert_close(network(colour, depth)[1:2], network(colour[1:2], depth[1:2]))
 
@@ -90,13 +90,13 @@ def test_a_blend_of_equal_measurements_is_that_depth_even_past_the_last_plane(sh
 
 
 def test_the_loss_covers_only_pixels_with_a_true_depth():
-    model = DepthModel(settings(batch_size=2, loss__l1=2, loss__l2=3), {"median_depth": 2.0})
+    model = DepthModel(settings(batch_size=2, loss__l1=2, loss__mse=3), {"median_depth": 2.0})
     sparse, truth = torch.zeros(2, 2, 32, 32)
     sparse[:, 3, 3] = 2  # One point makes a prediction of 2 everywhere.
     truth[0, 0, :3], truth[1, 0, 0] = 3, 5
     losses = Updater(Depth(model), Runtime()).update([Item(colours(2, 32, 32), sparse, truth)], step=1).losses
     assert losses["generator/l1"] == pytest.approx(2 * np.mean([1, 1, 1, 3]))
-    assert losses["generator/l2"] == pytest.approx(3 * np.mean([1, 1, 1, 9]))
+    assert losses["generator/mse"] == pytest.approx(3 * np.mean([1, 1, 1, 9]))
 
 
 def test_the_published_sizes():

@@ -30,7 +30,7 @@ class CostDCNet(nn.Module):
         self.unet = VolumeUNet(2 * settings.features, settings.volume_widths)
         self.blend = (
             NeighbourBlend(settings.neighbours, settings.features, settings.blend_width, self.spacing)
-            if settings.neighbours
+            if settings.kind == "blend"
             else None
         )
 

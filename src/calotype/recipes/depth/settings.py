@@ -27,6 +27,8 @@ Factor = Annotated[float, Field(ge=0.1, le=10)]
 
 
 class NetworkSettings(Section):
+    kind: Literal["published", "blend"] = "published"
+    """What a pixel's depth is a weighted mean of: the planes, or with `blend` its nearest measurements."""
     planes: Annotated[int, Field(ge=16, le=256)] = 16
     """Depth planes in the cost volume, evenly spaced from 0 to `max_depth`."""
     max_depth: Annotated[float, Field(ge=0.01, le=10_000)] = 10.0
@@ -39,22 +41,22 @@ class NetworkSettings(Section):
     """Channels that each encoder gives to the volume."""
     volume_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 80)
     """Channels of the 3D U-Net's four levels."""
-    neighbours: Annotated[int, Field(ge=0, le=32)] = 0
-    """If not 0, a pixel's depth is a blend of this many nearest measurements, not of the planes."""
+    neighbours: Annotated[int, Field(ge=1, le=32)] = 12
+    """How many measurements a pixel weighs (blend)."""
     blend_width: Width = 32
-    """Channels of the layers that weigh those measurements."""
+    """Channels of the layers that weigh them (blend)."""
 
 
 class LossSettings(Section):
     l1: Weight = 1.0
     """The weight of the mean absolute error over pixels that have a true depth."""
-    l2: Weight = 0.0
+    mse: Weight = 0.0
     """The weight of the mean squared error over the same pixels."""
 
     @model_validator(mode="after")
     def _check_some_loss(self) -> Self:
-        if not (self.l1 or self.l2):
-            raise ValueError("`l1` and `l2` cannot both be 0")
+        if not (self.l1 or self.mse):
+            raise ValueError("`l1` and `mse` cannot both be 0")
         return self
 
 
@@ -139,12 +141,12 @@ _SMALL: Overrides = {
     "network.point_widths": (8, 8, 8),
     "network.features": 8,
     "network.volume_widths": (8, 8, 16, 16),
-    "network.neighbours": 12,
+    "network.kind": "blend",
     "generator.lr": 4e-3,
     "generator.clip_norm": 1.0,
     "generator.schedule": {"kind": "cosine", "warmup": 20, "every": None},
     "loss.l1": 0.2,
-    "loss.l2": 1.0,
+    "loss.mse": 1.0,
     "data.aspect": 1.2,
     "data.crop": "random",
     "data.tries": 3,

@@ -38,8 +38,8 @@ class Depth(Recipe[DepthSettings, DepthModel]):
         terms = {}
         if weights.l1:
             terms["l1"] = Mean(weights.l1 * error.abs().sum(), known.sum())
-        if weights.l2:
-            terms["l2"] = Mean(weights.l2 * error.square().sum(), known.sum())
+        if weights.mse:
+            terms["mse"] = Mean(weights.mse * error.square().sum(), known.sum())
         return {"generator": terms}
 
     def preview(self, batch: data.Item) -> dict[str, Tensor]:
