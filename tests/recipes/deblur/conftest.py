@@ -8,7 +8,7 @@ from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 
 _NETWORKS = {
-    "multiscale": {"scales": 3},
+    "published": {"scales": 3},
     "single": {"scales": 1},
     "unet": {"kind": "unet"},
     "nafnet": {"kind": "nafnet", "encoder_blocks": [1, 2], "decoder_blocks": [1, 1]},

@@ -106,6 +106,13 @@ def test_each_frame_is_deblurred_as_a_photo_would_be(predict, random_model, nois
         assert np.mean(written.pixels == model.predict(frame)) > 0.999
 
 
+def test_the_int8_flag_reaches_the_model(predict, random_model, noise, tmp_path):
+    Image.fromarray(noise(8, 8, 3)).save(tmp_path / "a.png")
+    model = save(random_model("nafnet"), tmp_path / "nafnet.safetensors")
+    result = predict(tmp_path / "a.png", "--out", tmp_path / "b.png", "--int8", model=model)
+    assert result.code == 2 and "not for NAFNet" in result.err
+
+
 def test_a_folder_is_mirrored_and_its_bad_files_listed(predict, noise, tmp_path):
     source, out = tmp_path / "in", tmp_path / "out"
     (source / "trip").mkdir(parents=True)
@@ -159,7 +166,7 @@ def test_prepare_refuses_what_it_cannot_average(cli, noise, tmp_path):
     assert len(list(out.glob("train/001-clip/*/*.png"))) == 2
 
 
-@pytest.mark.parametrize("kind", ["multiscale", "unet", "nafnet"])
+@pytest.mark.parametrize("kind", ["published", "unet", "nafnet"])
 def test_from_video_to_scores(cli, noise, tmp_path, kind):
     clips = [write_clip(tmp_path / f"{name}.mkv", noise(9, 20, 24, 3)) for name in "ab"]
     data, run = tmp_path / "data", tmp_path / "run"

@@ -66,7 +66,7 @@ def test_unet_starts_as_the_identity(noise):
 
 @pytest.mark.parametrize(("side", "logits"), [(16, 1), (192, 1), (448, 1), (452, 2)])
 def test_discriminator_takes_any_patch(side, logits):
-    assert Discriminator(NetworkSettings(features=2))(torch.ones(1, 3, side, side)).shape == (
+    assert Discriminator(NetworkSettings(width=2))(torch.ones(1, 3, side, side)).shape == (
         1,
         1,
         logits,

@@ -22,7 +22,7 @@ def test_a_run_or_its_file(source):
     cases = np.load(REFERENCE / "deblur/cases.npz")
     converted = read_original(RUN / source, {})
     network = converted.model.settings.network
-    assert (network.scales, network.blocks, network.features, network.kernel_size) == (3, 2, 8, 5)
+    assert (network.scales, network.blocks, network.width, network.kernel_size) == (3, 2, 8, 5)
     assert np.mean(converted.model.predict(cases["odd"]) == cases["odd_tiny_png"]) >= 0.995
 
 

@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from calotype.errors import UsageError
 from calotype.recipes.deblur import prediction
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 
-NETWORKS = ["multiscale", "single", "unet", "nafnet"]
+NETWORKS = ["published", "single", "unet", "nafnet"]
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -18,7 +20,7 @@ def test_any_size_comes_back_the_same_size(random_model, noise, network):
         assert model.predict(noise(*shape), ensemble=True).shape == shape
 
 
-@pytest.mark.parametrize("network", ["multiscale", "single", "unet"])
+@pytest.mark.parametrize("network", ["published", "single", "unet"])
 @pytest.mark.parametrize("shape", [(9, 203), (203, 9)])
 def test_tiles_are_exact_when_the_halo_covers_the_reach(random_model, noise, network, shape):
     model, images = random_model(network, precision="fp64"), torch.from_numpy(noise(1, 3, *shape)).double()
@@ -79,3 +81,20 @@ def test_bfloat16_keeps_the_image_in_float32(random_model, noise, network):
     result = random_model(network, precision="bf16").restore(images)
     assert 0 < (result - random_model(network).restore(images)).abs().mean() < 0.5
     assert not torch.equal(result, result.bfloat16().float())
+
+
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="int8 needs an x86 processor")
+@pytest.mark.parametrize("network", ["published", "unet"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_int8_stays_close_and_survives_a_flat_image(random_model, noise, network, precision):
+    exact, quantized = random_model(network), random_model(network, precision=precision)
+    quantized.quantize()
+    textured = torch.from_numpy(noise(2, 3, 20, 24)).float()
+    assert 0 < (quantized.restore(textured) - exact.restore(textured)).abs().mean() < 0.5
+    flat = torch.full_like(textured, 127.5)
+    torch.testing.assert_close(quantized.restore(flat), exact.restore(flat), atol=0.05, rtol=0)
+
+
+def test_int8_is_refused_for_nafnet(random_model):
+    with pytest.raises(UsageError, match="not for NAFNet"):
+        random_model("nafnet").quantize()

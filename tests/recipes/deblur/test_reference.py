@@ -25,7 +25,7 @@ from tests.shared import REFERENCE, seeded_weights
 pytestmark = pytest.mark.shared
 
 FOLDER = REFERENCE / "deblur"
-SIZES = {"full": {}, "tiny": {"network.features": 8, "network.blocks": 2}}
+SIZES = {"full": {}, "tiny": {"network.width": 8, "network.blocks": 2}}
 
 
 @pytest.fixture(scope="module")

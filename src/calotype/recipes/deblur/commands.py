@@ -23,10 +23,13 @@ class DeblurCommands(Commands):
             action="store_true",
             help="average over 8 flips and turns: a little better, 8 times slower",
         )
+        parser.add_argument("--int8", action="store_true", help="faster on an x86 CPU, and slightly less exact")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.deblur.streaming import deblur_files
 
+        if arguments.int8:
+            model.quantize()
         options = {"tile": arguments.tile, "ensemble": arguments.ensemble}
         deblur_files(model, arguments.inputs, arguments.out, overwrite=arguments.overwrite, **options)
 

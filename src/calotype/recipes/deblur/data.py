@@ -17,7 +17,7 @@ from calotype.recipes.deblur.augmentation import add_noise, augment, shaken
 from calotype.recipes.deblur.layouts import Layout, Source, Split
 from calotype.recipes.deblur.settings import DeblurSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _FEWEST_SCENES = 5  # With fewer, holding one out would cost too much of the data.
 _SCORED_SIDE = 1024  # Of a lone photo, whose blur is simulated anyway.
@@ -95,24 +95,24 @@ def training_data(root: Path, settings: DeblurSettings) -> Data:
     if not held:
         kept, held = _hold_out_scenes(kept, settings.validation_share)
     if kept[0].blurred:
-        logger.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].blurred, kept[0].sharp)))
+        log.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].blurred, kept[0].sharp)))
     else:
-        logger.info(_SIMULATED)
+        log.info(_SIMULATED)
     return Data(Pairs(kept, settings), Pairs(held, settings) if held else None, skipped=skipped)
 
 
 def test_data(root: Path, settings: DeblurSettings) -> Samples:
     layout = _layout(root, settings)
     if layout.folders.keys() == {""}:
-        logger.info("%s has no test folder, so all of it is scored, whether or not it was trained on.", root)
+        log.info("%s has no test folder, so all of it is scored, whether or not it was trained on.", root)
         split = layout.read("")
     elif not (split := layout.read("test")).sources and "val" in layout.folders:
-        logger.warning("%s has no test pairs, so its validation split is scored.", root)
+        log.warning("%s has no test pairs, so its validation split is scored.", root)
         split = layout.read("val")
     _require(split, f"{root} has nothing to score in a test folder")
     warn_of(split.skipped)
     if not split.sources[0].blurred:
-        logger.info(_SIMULATED)
+        log.info(_SIMULATED)
     return Pairs(split.sources, settings)
 
 

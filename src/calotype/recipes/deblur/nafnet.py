@@ -15,18 +15,18 @@ class NAFNet(Generator):
 
         super().__init__()
         self.net = Published(
-            width=settings.features,
+            width=settings.width,
             enc_blk_nums=list(settings.encoder_blocks),
             middle_blk_num=settings.middle_blocks,
             dec_blk_nums=list(settings.decoder_blocks),
         )
-        self.net.ending = ImageConv2d(settings.features, 3, 3)
+        self.net.ending = ImageConv2d(settings.width, 3, 3)
         self.reach = window = patch * 3 // 2  # The authors' ratio. Far pixels matter little, but never not at all.
-        self.floats_per_pixel = 12 * settings.features
+        self.floats_per_pixel = 12 * settings.width
         for block in [module for module in self.net.modules() if hasattr(module, "sca")]:
             channels = block.conv1.in_channels
             # Each level has twice the channels of the last, and half its size.
-            block.sca[0] = LocalMean(max(window * settings.features // channels, 1))
+            block.sca[0] = LocalMean(max(window * settings.width // channels, 1))
             block.norm1, block.norm2 = ChannelNorm(channels, eps=1e-6), ChannelNorm(channels, eps=1e-6)
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -50,7 +50,7 @@ class MultiScale(Generator):
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
-        features, kernel_size = settings.features, settings.kernel_size
+        features, kernel_size = settings.width, settings.kernel_size
         self.scales = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(inputs, features, kernel_size, padding=kernel_size // 2),
@@ -82,7 +82,7 @@ class UNet(Generator):
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
-        widths = [settings.features * (scale + 2) // 2 for scale in range(settings.scales)]
+        widths = [settings.width * (scale + 2) // 2 for scale in range(settings.scales)]
 
         def blocks(width: int) -> nn.Module:
             return nn.Sequential(*(Block(width, settings.kernel_size, bias=False) for _ in range(settings.blocks)))
@@ -98,7 +98,7 @@ class UNet(Generator):
         nn.init.zeros_(self.tail.weight)
         per_scale = 4 * settings.blocks * (settings.kernel_size // 2)
         self.reach = 4 + settings.stride + per_scale * (2 * settings.stride - 2)
-        self.floats_per_pixel = 2 * settings.features + 16
+        self.floats_per_pixel = 2 * settings.width + 16
 
     def forward(self, images: Tensor) -> list[Tensor]:
         edges = self.head.weight - self.head.weight.mean((2, 3), keepdim=True)
@@ -118,7 +118,7 @@ class Discriminator(nn.Module):
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         kernel_size = settings.kernel_size
-        widths = [3, *(settings.features * halves // 2 for halves in (1, 1, 2, 2, 4, 4, 8, 8, 16))]
+        widths = [3, *(settings.width * halves // 2 for halves in (1, 1, 2, 2, 4, 4, 8, 8, 16))]
         self.layers = nn.ModuleList(
             nn.Conv2d(inputs, outputs, kernel_size, stride, kernel_size // 2, bias=False)
             for (inputs, outputs), stride in zip(pairwise(widths), (1, 2, 1, 2, 1, 4, 1, 4, 1), strict=True)

@@ -18,7 +18,7 @@ from calotype.nn.weights import check_weights, load_strictly
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _EPOCH_FILE = re.compile(r"model-([0-9]+)\.pt", re.IGNORECASE)
 _RENAMES = {
@@ -35,7 +35,7 @@ def read_original(source: Path, overrides: Overrides) -> Converted:
     content = read_torch_file(path)
     if isinstance(content, Mapping) and "G" in content:
         if "D" in content:
-            logger.info("Leaving out the discriminator of %s: only training uses it.", path)
+            log.info("Leaving out the discriminator of %s: only training uses it.", path)
         content = content["G"]
     weights = unwrap_tensors(content, path)
     if _is_kernel(weights.get("body_models.0.body.0.weight")):
@@ -80,14 +80,14 @@ def _latest_epoch(folder: Path) -> Path:
     if len(runs := sorted({path.parent for path in epochs})) > 1:
         raise CalotypeError(f"{folder} holds several runs, such as {runs[0]} and {runs[1]}. Give one of them.")
     latest = max(epochs, key=epochs.__getitem__)
-    logger.info("Reading the latest epoch, %s.", latest)
+    log.info("Reading the latest epoch, %s.", latest)
     return latest
 
 
 def _multiscale_settings(weights: Mapping[str, Tensor]) -> Overrides:
     features, _, kernel_size, _ = weights["scales.0.0.weight"].shape
     sizes = {"scales": _count(weights, "scales."), "blocks": _count(weights, "scales.0.") - 2}
-    return {"network": {"features": features, "kernel_size": kernel_size, **sizes}}
+    return {"network": {"width": features, "kernel_size": kernel_size, **sizes}}
 
 
 def _nafnet_settings(weights: Mapping[str, Tensor]) -> Overrides:
@@ -95,7 +95,7 @@ def _nafnet_settings(weights: Mapping[str, Tensor]) -> Overrides:
         return [_count(weights, f"{side}.{level}.") for level in range(_count(weights, f"{side}."))]
 
     network = {
-        "features": len(weights["intro.weight"]),
+        "width": len(weights["intro.weight"]),
         "encoder_blocks": blocks("encoders"),
         "middle_blocks": _count(weights, "middle_blks."),
         "decoder_blocks": blocks("decoders"),

@@ -13,6 +13,7 @@ from calotype.engine.model import Facts, Graph, Model
 from calotype.errors import UsageError
 from calotype.media.images import ImageLike, Picture, as_picture
 from calotype.media.images.picture import eight_bit
+from calotype.recipes.deblur.int8 import quantize
 from calotype.recipes.deblur.nafnet import NAFNet
 from calotype.recipes.deblur.networks import Generator, MultiScale, UNet
 from calotype.recipes.deblur.settings import DeblurSettings
@@ -96,6 +97,10 @@ class DeblurModel(Model[DeblurSettings]):
             total += self(changed).rot90(-turns, (2, 3)).flip(flips)
         return total / 8
 
+    def quantize(self) -> None:
+        """Compute mostly in int8 from now on: faster on an x86 CPU, and slightly less exact."""
+        quantize(self.generator)
+
     def graph(self) -> Graph:
         stride = self.settings.network.stride
         random = torch.Generator().manual_seed(0)
@@ -133,4 +138,4 @@ def _build_generator(settings: DeblurSettings) -> Generator:
     network = settings.network
     if network.kind == "nafnet":
         return NAFNet(network, patch=settings.size)
-    return MultiScale(network) if network.kind == "multiscale" else UNet(network)
+    return MultiScale(network) if network.kind == "published" else UNet(network)

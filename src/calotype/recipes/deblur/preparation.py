@@ -18,7 +18,7 @@ from calotype.media.overlap import WriteBehind
 from calotype.media.video import VideoReader
 from calotype.recipes.deblur.augmentation import from_light, to_light
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _TEST_SHARE = 0.1
 _SMOOTH_RATE = 100  # Frames a second. Below this, moving things leave separate copies and not a trail.
@@ -49,7 +49,7 @@ def prepare_pairs(sources: list[Path], out: Path, *, frames: int, overwrite: boo
         tested = _set_test_aside(folder, counts)
         clips = {clip: {"source": videos[clip].name, "pairs": count} for clip, count in counts.items()}
         manifest.update(frames=frames, clips=clips)
-    logger.info("Wrote %d training and %d test pairs to %s.", sum(counts.values()) - tested, tested, out)
+    log.info("Wrote %d training and %d test pairs to %s.", sum(counts.values()) - tested, tested, out)
     if failures:
         raise CalotypeError("\n  ".join([f"{len(failures)} of {len(videos)} videos were left out.", *failures]))
 
@@ -58,7 +58,7 @@ def _write_clip(video: Path, folder: Path, frames: int) -> int:
     count = 0
     with VideoReader(video) as reader, WriteBehind() as writer:
         if reader.rate < _SMOOTH_RATE:
-            logger.warning(
+            log.warning(
                 "%s plays at %.4g frames a second. Unless it is slow motion or moves slowly, its blur will "
                 "show separate copies; film at 120 or 240.",
                 video,

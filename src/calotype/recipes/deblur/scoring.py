@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from calotype.engine.samples import Samples
 from calotype.engine.scorer import Scorer
 from calotype.nn.metrics import psnr, ssim
 from calotype.recipes.deblur.filters import unsharp_mask
@@ -12,6 +13,11 @@ from calotype.recipes.deblur.prediction import DeblurModel
 
 class DeblurScorer(Scorer[DeblurModel]):
     main_score = "psnr"
+
+    def __init__(self, model: DeblurModel, samples: Samples, *, in_training: bool) -> None:
+        super().__init__(model, samples, in_training=in_training)
+        if model.settings.evaluation.int8 and not in_training:
+            model.quantize()
 
     def measure(self, batch: Any) -> dict[str, Tensor]:
         settings = self.model.settings.evaluation

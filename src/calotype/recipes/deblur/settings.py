@@ -21,16 +21,16 @@ Levels = Annotated[tuple[Blocks, ...], Field(min_length=1, max_length=5)]
 
 
 class NetworkSettings(Section):
-    kind: Literal["multiscale", "nafnet", "unet"] = "multiscale"
+    kind: Literal["published", "nafnet", "unet"] = "published"
     """DeepDeblur's network, NAFNet (the best on a GPU), or a U-Net that learns in minutes on a CPU."""
-    features: Annotated[int, Field(ge=2, le=256)] = 64
+    width: Annotated[int, Field(ge=2, le=256)] = 64
     """Channels at the finest scale. They also set the discriminator's width."""
     scales: Annotated[int, Field(ge=1, le=6)] = 3
-    """Resolutions, each half the last (multiscale, unet). 1 gives the single-scale network."""
+    """Resolutions, each half the last (published, unet). 1 gives the single-scale network."""
     blocks: Blocks = 19
-    """Residual blocks per scale (multiscale), or per scale and direction (unet)."""
+    """Residual blocks per scale (published), or per scale and direction (unet)."""
     kernel_size: Literal[3, 5, 7, 9] = 5
-    """The side of a convolution (multiscale, unet, and the discriminator)."""
+    """The side of a convolution (published, unet, and the discriminator)."""
     encoder_blocks: Levels = (1, 1, 1, 28)
     """Blocks at each level on the way down (nafnet)."""
     middle_blocks: Blocks = 1
@@ -41,7 +41,7 @@ class NetworkSettings(Section):
     @property
     def stride(self) -> int:
         """The network takes sides that are multiples of this."""
-        halvings = {"multiscale": self.scales - 1, "unet": self.scales, "nafnet": len(self.encoder_blocks)}
+        halvings = {"published": self.scales - 1, "unet": self.scales, "nafnet": len(self.encoder_blocks)}
         return 1 << halvings[self.kind]
 
     @model_validator(mode="after")
@@ -82,6 +82,8 @@ class DataSettings(Section):
 class EvaluationSettings(Section):
     ensemble: bool = False
     """Score the mean of the 8 flips and quarter turns."""
+    int8: bool = False
+    """Make `eval` score the model as `predict --int8` runs it."""
     unsharp_sigma: Annotated[float, Field(gt=0, le=64)] = 8.0
     """The Gaussian of the unsharp-mask baseline, in pixels."""
     unsharp_amount: Weight = 0.1
@@ -111,7 +113,7 @@ class DeblurSettings(Settings):
 
 
 _UNET: Overrides = {
-    "network": {"kind": "unet", "features": 24, "scales": 4, "blocks": 1, "kernel_size": 3},
+    "network": {"kind": "unet", "width": 24, "scales": 4, "blocks": 1, "kernel_size": 3},
     "generator": {
         "lr": 2e-3,
         "betas": [0.9, 0.99],
@@ -125,7 +127,7 @@ _UNET: Overrides = {
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "nafnet": {
-        "network": {"kind": "nafnet", "features": 32},
+        "network": {"kind": "nafnet", "width": 32},
         "generator": {
             "optimizer": "adamw",
             "lr": 1e-3,
@@ -149,7 +151,7 @@ PRESETS: dict[str, Overrides] = {
     },
     "demo": {
         **_UNET,
-        "network.features": 32,
+        "network.width": 32,
         "network.scales": 2,
         "data": {"flips": False, "noise": 0.0},  # A flip would change the direction of the one known blur.
         "evaluation": {"unsharp_sigma": 5.0, "unsharp_amount": 0.25},
@@ -159,7 +161,7 @@ PRESETS: dict[str, Overrides] = {
         "preview_every": 200,
     },
     "tiny": {
-        "network": {"features": 4, "scales": 2, "blocks": 1, "kernel_size": 3},
+        "network": {"width": 4, "scales": 2, "blocks": 1, "kernel_size": 3},
         "loss.terms": "1*L1+0.01*MSE+0.1*PSNR+1*ADV",
         "data": {"shake": 7, "synthetic_share": 0.5},
         "steps": 6,

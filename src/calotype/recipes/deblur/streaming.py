@@ -18,7 +18,7 @@ from calotype.media.overlap import WriteBehind, read_ahead
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overw
             elif _is_video(source):
                 attempt(source, _deblur_video, model, source, target, bar, options)
     process_each(plan, report)
-    logger.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
+    log.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 
 def _deblur_video(model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]) -> None:

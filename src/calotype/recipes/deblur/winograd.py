@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # And infinity. Larger or uglier points would amplify rounding.
-_PATCHES_AT_ONCE = 512  # Their transforms then stay in the processor's cache.
+_PATCHES_AT_ONCE = 256  # Their transforms then stay in the processor's cache.
 _FEWEST_CHANNELS = 32  # Below this the transforms cost more than they save.
 
 
