@@ -45,7 +45,7 @@ class Int8Conv2d(nn.Module):
         zero = round(max(-low, 0) / step)
         levels = torch.add(torch.tensor(zero + 0.5), features, alpha=1 / step).to(torch.uint8)
         weights = self.packed, self.steps, self.zeros, self.bias
-        unscaled_floats = 1.0, 0, torch.float32, "none", [], ""
+        unscaled_floats: tuple[object, ...] = 1.0, 0, torch.float32, "none", [], ""
         result: Tensor = torch.ops.onednn.qconv_pointwise(
             levels, step, zero, *weights, *self.geometry, *unscaled_floats
         )
