@@ -20,8 +20,13 @@ Shown = dict[Any, Any]
 
 def upload(label: str, name: str, *, several: bool = False) -> gr.File:
     """A plain file field: Gradio's image and video fields would decode and re-encode what they are given."""
-    count = "multiple" if several else "single"
-    return gr.File(label=label, file_count=count, height=140 if several else 100, elem_id=name, elem_classes="upload")
+    return gr.File(
+        label=label,
+        file_count="multiple" if several else "single",
+        height=140 if several else 100,
+        elem_id=name,
+        elem_classes="upload",
+    )
 
 
 def hint(text: str) -> None:
@@ -76,7 +81,7 @@ class Results:
 
     def __enter__(self) -> "Results":
         self._column = gr.Column(scale=2)
-        self._column.__enter__()
+        self._column.__enter__()  # type: ignore[no-untyped-call]
         self._messages = gr.HTML(visible=False, elem_id="messages", padding=False)
         return self
 
