@@ -12,7 +12,7 @@ from calotype.errors import CalotypeError
 from calotype.media.weights import read_tensors
 from calotype.nn.weights import load_strictly
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_FILE = "model.safetensors"
@@ -67,7 +67,7 @@ def _download(name: str) -> Path:
     try:
         # Asked once by itself, because a download retries an unreachable hub for a long time.
         get_hf_file_metadata(hf_hub_url(name, _HUB_FILE), timeout=_HUB_SECONDS)
-        logger.info("Downloading the backbone %s.", name)
+        log.info("Downloading the backbone %s.", name)
         return Path(hf_hub_download(name, _HUB_FILE))
     except Exception as error:  # The hub's client raises its HTTP library's errors, which vary by version.
         reason = str(error).strip().partition("\n")[0].partition(" (Request ID")[0] or type(error).__name__

@@ -12,6 +12,17 @@ def mirror(images: Tensor, context: Context) -> Tensor:
     return torch.where(context.rand(1, 1, 1) < 0.5, images.flip(3), images)
 
 
+def shift(images: Tensor, context: Context) -> Tensor:
+    """Move each image by up to a sixteenth of its side, reflecting it at the edges. Gradients pass through."""
+    count, _, side, _ = images.shape
+    reach, last = side // 16, side - 1
+    offsets = (context.rand(2, 1) * (2 * reach + 1)).long() - reach
+    rows, columns = (last - (last - (torch.arange(side, device=images.device) + offsets).abs()).abs()).unbind(1)
+    sources = (rows[:, :, None] * side + columns[:, None]).view(count, -1, 1).expand(-1, -1, 3)
+    pixels = images.permute(0, 2, 3, 1).flatten(1, 2).gather(1, sources)
+    return pixels.view(count, side, side, 3).permute(0, 3, 1, 2)
+
+
 def jitter(images: Tensor, context: Context) -> Tensor:
     """The paper's brightness, contrast and hue, drawn once for the batch, and then pixel noise."""
     brightness, contrast, hue = context.random.uniform((-0.02, 0.75, -0.03), (0.02, 1.003, 0.03)).tolist()

@@ -22,7 +22,7 @@ from calotype.media.tables import AttributeTable, read_attributes, read_partitio
 from calotype.recipes.face.framing import central_square, measure_framing
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 TRAIN, VALIDATION, TEST = range(3)
 
@@ -80,7 +80,7 @@ class Faces(Samples):
         shares = np.mean([item.labels for item in self.items], axis=0)
         for name, share in zip(attributes, shares, strict=True):
             if share in (0, 1):
-                logger.warning("%s is the same in every training image, so it cannot be learnt.", name)
+                log.warning("%s is the same in every training image, so it cannot be learnt.", name)
         surveyed = []
         for index in range(0, len(self), -(-len(self) // _SURVEYED_IMAGES)):
             with suppress(CalotypeError):  # Training reports it.

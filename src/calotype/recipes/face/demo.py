@@ -1,6 +1,5 @@
-"""A labelled set made offline: letters from the DejaVu fonts that come with matplotlib."""
+"""A labelled set made offline: cartoon faces that may smile, wear glasses or have a beard."""
 
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,38 +7,51 @@ from PIL import Image, ImageDraw
 
 from calotype import atomic
 from calotype.engine.recipe import Demo
-from calotype.media.fonts import open_face
 from calotype.media.images import write_image
 
-_LETTERS = "AEHKNRTVaehknr"
-_COPIES = 8
-_SIDE = 32
+_COUNT = 600
+_CANVAS, _SHRINK = 128, 4
+_INK, _LIPS = (30, 25, 35), (150, 25, 40)
 
 
 def make_demo(folder: Path) -> Demo:
-    import matplotlib
-
-    fonts = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
     random = np.random.default_rng(0)
-    rows, splits = ["file,Bold,Italic,Serif"], ["file,partition"]
-    for bold, italic, serif in product((0, 1), repeat=3):
-        style = "Bold" * bold + ("Italic" if serif else "Oblique") * italic
-        font = open_face(fonts / f"DejaVu{'Serif' if serif else 'Sans'}{'-' * bool(style)}{style}.ttf")
-        for letter, copy in product(_LETTERS, range(_COPIES)):
-            paper, ink = (tuple(random.integers(*span, 3).tolist()) for span in ((205, 256), (0, 90)))
-            image = Image.new("RGB", (2 * _SIDE, 2 * _SIDE), paper)
-            baseline = (_SIDE + random.integers(-2, 3), 51 + random.integers(-2, 3))
-            ImageDraw.Draw(image).text(baseline, letter, ink, font.pillow(int(random.integers(50, 55))), "ms")
-            name = f"{len(rows):04}.png"
-            write_image(folder / "images" / name, np.array(image.reduce(2)))
-            rows.append(f"{name},{bold},{italic},{serif}")
-            splits.append(f"{name},{'train' if copy else 'test'}")
+    rows = ["file,Smiling,Glasses,Beard"]
+    for number in range(_COUNT):
+        smiling, glasses, beard = random.integers(0, 2, 3).tolist()
+        write_image(folder / "images" / f"{number:03}.png", _cartoon(random, smiling, glasses, beard))
+        rows.append(f"{number:03}.png,{smiling},{glasses},{beard}")
     atomic.write_text(folder / "attributes.csv", "\n".join(rows) + "\n")
-    atomic.write_text(folder / "partition.csv", "\n".join(splits) + "\n")
     about = (
-        f"These are letters, not faces: {len(rows) - 1} small pictures of {len(_LETTERS)} letters in the DejaVu "
-        "fonts, labelled Bold, Italic and Serif. The model draws letters by attribute and edits them, as it would "
-        "faces. The test pictures show the same letters in other colours, sizes and places, and the scores are "
-        "taken on raw pixels, so they say nothing about faces."
+        f"These are not photos: they are {_COUNT} cartoon faces of 32 pixels, drawn by a program and labelled Smiling, "
+        "Glasses and Beard. The model learns to draw and edit them. Its scores are taken on raw pixels, and say "
+        "nothing about real faces."
     )
-    return Demo(folder, about, ["--attribute", "Bold=1", "--attribute", "Serif=1", "--count", "8"], "letters")
+    return Demo(folder, about, ["--attribute", "Glasses=1", "--sweep", "Smiling", "--count", "4"], "faces")
+
+
+def _cartoon(random: np.random.Generator, smiling: bool, glasses: bool, beard: bool) -> np.ndarray:
+    def blend(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(np.rint(np.add(first, random.random() * np.subtract(second, first))).astype(int).tolist())
+
+    def box(across: float, down: float, half_width: float, half_height: float) -> list[float]:
+        return [x + across - half_width, y + down - half_height, x + across + half_width, y + down + half_height]
+
+    image = Image.new("RGB", (_CANVAS, _CANVAS), blend((70, 130, 215), (130, 205, 150)))
+    skin, hair = blend((240, 205, 175), (150, 100, 70)), blend((35, 25, 25), (125, 65, 30))
+    x, y, width = _CANVAS / 2, 66, random.uniform(40, 50)
+    draw = ImageDraw.Draw(image)
+    draw.ellipse(box(0, -14, width + 6, 46), hair)
+    draw.ellipse(box(0, 6, width, 48), skin)
+    if beard:
+        draw.chord(box(0, 6, width, 50), 12, 168, hair)
+        draw.ellipse(box(0, 28, 24, 12), skin)
+    for side in (-20, 20):
+        draw.ellipse(box(side, -6, 5, 5), _INK)
+        if glasses:
+            draw.ellipse(box(side, -6, 18, 15), outline=_INK, width=5)
+    if smiling:
+        draw.chord(box(0, 21, 21, 17), 0, 180, (235, 235, 235), _LIPS, width=4)
+    else:
+        draw.rectangle(box(0, 28, 12, 2), _LIPS)
+    return np.array(image.reduce(_SHRINK))

@@ -24,7 +24,7 @@ from calotype.nn.pictures import from_pixels
 from calotype.recipes.face.data import Faces
 from calotype.recipes.face.settings import PIXELS
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _PIXEL_GRID = 16
 _RIDGE_PENALTY = 1000.0
@@ -47,6 +47,8 @@ class Extractor:
         self.name, self.size = name, size
         self.runtime = Runtime(runtime.device)
         self.network = None if name == PIXELS else load_backbone(name, features_only=True)
+        # Standardising a pixel that hardly varies would let the faintest noise decide the probe.
+        self.least_spread = 1e-6 if self.network else 0.1
         if self.network:
             self.runtime.place(self.network)
 
@@ -68,7 +70,7 @@ class Extractor:
             with suppress(OSError, SafetensorError, KeyError):
                 stored = load(file.read_bytes())
                 return Features(stored["pooled"], stored["spatial"]), stored["readable"]
-            logger.info("Passing %d real images through %s; the result is kept in %s.", len(faces), self.name, file)
+            log.info("Passing %d real images through %s; the result is kept in %s.", len(faces), self.name, file)
         parts, flags = [], []
         for pixels, readable in read_ahead(_batches(faces)):
             parts.append(self(from_pixels(self.runtime.move(pixels))))
@@ -78,7 +80,7 @@ class Extractor:
             try:
                 atomic.write_bytes(file, save(features._asdict() | {"readable": found}))
             except CalotypeError as error:
-                logger.warning("The real images' features are not cached. %s", error)
+                log.warning("The real images' features are not cached. %s", error)
         return features, found
 
     def _fingerprint(self, faces: Faces) -> str:
@@ -100,10 +102,10 @@ class Probe(NamedTuple):
     cut: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor, labels: Tensor) -> Self:
+    def fit(cls, features: Tensor, labels: Tensor, least_spread: float) -> Self:
         """`labels` are N x attributes, boolean."""
         features, yes = features.double(), labels.double()
-        spread = features.std(0, correction=0).clamp(min=1e-6)
+        spread = features.std(0, correction=0).clamp(min=least_spread)
         standard = (features - features.mean(0)) / spread
         gram = standard.T @ standard + _RIDGE_PENALTY * torch.eye(len(spread), dtype=torch.float64)
         weights = torch.linalg.solve(gram, standard.T @ (2 * yes - 1)) / spread[:, None]
@@ -130,7 +132,7 @@ def _batches(faces: Faces) -> Iterator[tuple[Tensor, list[bool]]]:
             try:
                 pixels[row] = faces.example(index).image
             except CalotypeError as error:
-                logger.warning("An image is left out of the real set. %s", error)
+                log.warning("An image is left out of the real set. %s", error)
                 readable[row] = False
         yield torch.from_numpy(pixels), readable
 

@@ -19,7 +19,7 @@ from calotype.media.overlap import WriteBehind
 from calotype.media.tables import read_attributes
 from calotype.recipes.face.prediction import FaceModel
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _MOST_FACES = 1_000_000
 
@@ -50,7 +50,7 @@ def draw(
         check_output(target, overwrite=overwrite)
     if seed is None:
         seed = secrets.randbelow(10**6)
-        logger.info("Drawing with --seed %d.", seed)
+        log.info("Drawing with --seed %d.", seed)
     faces = model.draw(wishes, seed=seed, count=count, labels=labels, sweep=sweep)
     with WriteBehind() as writer:
         for target, face in zip(targets, faces, strict=True):
@@ -71,7 +71,7 @@ def edit(
     if sweep:
         model.wishes({sweep: 0})
     elif not wishes:
-        logger.warning("No --attribute asks for a change. This model has: %s.", ", ".join(model.attributes))
+        log.warning("No --attribute asks for a change. This model has: %s.", ", ".join(model.attributes))
 
     def edit_one(source: Path, target: Path) -> None:
         picture = read_picture(source)

@@ -25,6 +25,11 @@ class Verdict(NamedTuple):
     """Logits, N x attributes."""
     features: list[Tensor]
     """The output of each stage of the encoder."""
+    evidence: Tensor | float = 0.0
+    """N x attributes: how much more real an image seems if it is said to have an attribute than to lack it."""
+
+    def real_given(self, labels: Tensor) -> Tensor:
+        return self.real + (self.evidence * (labels - 0.5)).sum(1, keepdim=True)
 
 
 class SampleNorm(nn.Module):
@@ -85,7 +90,7 @@ class Seed(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         flat: Tensor = self.norm(functional.leaky_relu(self.dense(vectors), self.slope))
-        return flat.unflatten(1, self.shape).permute(0, 3, 1, 2)
+        return flat.view(-1, *self.shape).permute(0, 3, 1, 2)
 
 
 class Generator(nn.Module):

@@ -21,7 +21,7 @@ from calotype.recipes.face.framing import CELEBA_FRAMING
 from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.settings import CELEBA_ATTRIBUTES, PAPER_ATTRIBUTES, SHRINKAGE, FaceSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _LEAVES = {"kernel": "weight", "gamma": "weight", "beta": "bias", "bias": "bias"}
@@ -65,7 +65,7 @@ def read_original(original: Path, overrides: Overrides) -> Converted:
             "Name each once, in order, with --set data.attributes=[Name,...]."
         )
     if settings.network.signed_labels:
-        logger.info("Assuming labels of -1 and 1. If they were 0 and 1, add --set network.signed_labels=false.")
+        log.info("Assuming labels of -1 and 1. If they were 0 and 1, add --set network.signed_labels=false.")
     if settings.network.adjuster == "none":
         weights = {name: tensor for name, tensor in weights.items() if not name.startswith("adjuster.")}
 
@@ -126,7 +126,7 @@ def _read_config(index: Path) -> tuple[Path, dict[str, Any]]:
     folder = index.absolute().parent
     path = folder / "config.json" if (folder / "config.json").is_file() else folder.parent / "config.json"
     if not path.is_file():
-        logger.warning("There is no config.json near %s, so the original's defaults are assumed.", index)
+        log.warning("There is no config.json near %s, so the original's defaults are assumed.", index)
         return path, {}
     if not isinstance(config := read_json(path), dict):
         raise CalotypeError(f"{path} is not LittleGAN's config.json: it holds no JSON object. Copy it again.")
@@ -154,7 +154,5 @@ def _name_attributes(config: dict[str, Any], path: Path, count: int) -> list[str
         names = [CELEBA_ATTRIBUTES[column] if celeba else str(column) for column in columns]
     else:
         raise CalotypeError(f"In {path}, `attr` should be a list of column numbers. Mend it or copy it again.")
-    logger.info(
-        "Taking the attributes to be %s. To rename them, add --set data.attributes=[Name,...].", ", ".join(names)
-    )
+    log.info("Taking the attributes to be %s. To rename them, add --set data.attributes=[Name,...].", ", ".join(names))
     return names

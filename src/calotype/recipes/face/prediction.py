@@ -101,7 +101,7 @@ class FaceModel(Model[FaceSettings]):
             values = np.where(np.isnan(wishes), usual[:, None], wishes).reshape(-1, len(self.attributes))
             with self.inference():
                 images = self.generate(self._tensor(noise.repeat(len(wishes), 0)), self._tensor(values))
-            yield from map(np.hstack, np.split(to_pixels((images + 1) / 2), len(numbers)))
+            yield from (np.hstack(list(strip)) for strip in np.split(to_pixels((images + 1) / 2), len(numbers)))
 
     def sweep(self, photo: Any, name: str, attributes: Wishes = None, *, crop: bool = True) -> np.ndarray:
         """A strip of the photo's face with one attribute going from 0 to 1."""
@@ -143,7 +143,7 @@ class FaceModel(Model[FaceSettings]):
         reading = ((verdict.attributes.sigmoid() - NO) / (YES - NO)).clamp(0, 1)
         values = torch.where(wishes.isnan(), reading, wishes)
         if isinstance(self.adjuster, ResidualAdjuster):
-            return torch.clamp(self.adjuster(images, values - reading), -1, 1)
+            return torch.clamp(self.adjuster(images, self.settings.edit_strength * (values - reading)), -1, 1)
         return self.redraw(verdict.features, values)
 
     def redraw(self, features: list[Tensor], values: Tensor) -> Tensor:

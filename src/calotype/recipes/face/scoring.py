@@ -18,7 +18,7 @@ from calotype.recipes.face.distances import frechet_distance, kernel_distance
 from calotype.recipes.face.features import Extractor, Features, Probe
 from calotype.recipes.face.prediction import FaceModel, signed_images
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class FaceScorer(Scorer[FaceModel]):
@@ -109,7 +109,7 @@ class FaceScorer(Scorer[FaceModel]):
             remedy = f"{error} Choose it with --set evaluation.{key}=NAME."
             if not self.in_training:
                 raise CalotypeError(remedy) from error
-            logger.warning("FID and KID are left out. %s", remedy)
+            log.warning("FID and KID are left out. %s", remedy)
             return None
 
     def _real(self, extractor: Extractor, faces: Faces) -> tuple[Features, Tensor]:
@@ -128,7 +128,7 @@ class FaceScorer(Scorer[FaceModel]):
         assert self.probe_backbone is not None
         features, readable = self._real(self.probe_backbone, self._probe_faces)
         labels = torch.from_numpy(np.stack([item.labels for item in self._probe_faces.items]))
-        return Probe.fit(features.spatial[readable], labels[readable])
+        return Probe.fit(features.spatial[readable], labels[readable], self.probe_backbone.least_spread)
 
     def _by_attribute(self, metric: str, values: Tensor) -> dict[str, float]:
         """The mean and each attribute's own value. One that the split cannot give is left out."""

@@ -59,8 +59,12 @@ class LossSettings(Section):
     """The weight of the attributes that the discriminator reads in drawn and edited images."""
     l1: Weight = 0.02
     """The weight of the distance to a real image that has the attributes asked for."""
+    encoding: Weight = 0.0
+    """Above 0, the noise is encoded from the image that `l1` compares with, and this weighs its KL divergence."""
     gradient_penalty: Weight = 0.0
     """The weight of WGAN-GP's penalty on the discriminator; the original's configuration has 5."""
+    r1: Weight = 0.0
+    """The weight (gamma) of the penalty on the discriminator's gradient at real images, taken every eighth step."""
     imitation: Weight = 20.0
     """The weight of the residual adjuster's distance to the generator's own change of an attribute."""
 
@@ -79,8 +83,10 @@ class DataSettings(Section, coerce_numbers_to_str=True):
     """The table's columns to learn. If empty: the paper's seven of CelebA's table, and all of any other."""
     images: str = ""
     """The images' folder inside the data folder, needed only where several hold the same names."""
-    augmentation: Literal["published", "mirror", "none"] = "published"
-    """What varies in real images: mirroring, colour and noise, or mirroring alone, or nothing."""
+    mirror: bool = True
+    """Mirror half of the real images. Turn it off where left and right matter, as in letters."""
+    augmentation: Literal["colour", "shift"] = "colour"
+    """What the discriminator sees: real images with the paper's colour changes and noise, or all images shifted."""
 
 
 class EvaluationSettings(Section):
@@ -103,6 +109,8 @@ class FaceSettings(Settings):
     size: Annotated[int, Field(ge=SHRINKAGE, le=1024, multiple_of=SHRINKAGE)] = 128
     validate_every: Length | None = "1 epochs"
     preview_every: Length | None = 2000
+    edit_strength: Annotated[float, Field(gt=0, le=10)] = 1.0
+    """Multiplies the residual adjuster's change in prediction and scoring."""
 
     network: NetworkSettings = NetworkSettings()
     generator: GroupSettings = GroupSettings(lr=5e-5, betas=(0.5, 0.9))
@@ -113,12 +121,19 @@ class FaceSettings(Settings):
     data: DataSettings = DataSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @model_validator(mode="after")
+    def _check_augmentation(self) -> Self:
+        if self.network.adjuster == "published" and self.data.augmentation == "shift":
+            raise ValueError("the published adjuster cannot learn from shifted images; set data.augmentation to colour")
+        return self
 
+
+_QUICK: Overrides = {"lr": 1.5e-3, "betas": (0.0, 0.99), "schedule": {"kind": "cosine", "warmup": 50, "floor": 3e-4}}
 _SMALL: Overrides = {
-    "steps": 16000,
+    "steps": 14000,
     "batch_size": 16,
     "size": 64,
-    "validate_every": 4000,
+    "validate_every": 2000,
     "preview_every": 1000,
     "network": {
         "kind": "compact",
@@ -128,27 +143,43 @@ _SMALL: Overrides = {
         "slope": 0.2,
         "residual_width": 16,
     },
-    "generator": {"lr": 1e-3, "betas": (0.0, 0.99), "ema": 0.998},
-    "discriminator": {"lr": 2e-3, "betas": (0.0, 0.99), "clip_value": None},
+    "generator": _QUICK | {"ema": 0.998},
+    "discriminator": _QUICK | {"clip_value": None},
     "adjuster": {"lr": 2e-3, "betas": (0.9, 0.99), "ema": 0.98},
-    "turns": {"partition_interval": 0, "adjuster_delay": 9000, "adjuster_every": 4},
-    "loss": {"reading": 1.0, "attributes": 0.5, "l1": 0.0},
-    "data.augmentation": "mirror",
+    "turns": {"partition_interval": 0, "adjuster_delay": 10000, "adjuster_every": 4},
+    "loss": {"reading": 1.0, "attributes": 0.5, "l1": 0.0, "r1": 0.2},
+    "data.augmentation": "shift",
     "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
 }
 _OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe": PIXELS}
+_DEMO: Overrides = {
+    "steps": 2000,
+    "size": 32,
+    "validate_every": 500,
+    "preview_every": 500,
+    "network.filters": (48, 32, 24, 16, 16),
+    "network.noise": 6,
+    "network.residual_width": 12,
+    "generator.ema": 0.99,
+    "loss.l1": 50.0,
+    "loss.encoding": 0.12,
+    "loss.r1": 2.0,
+    "loss.attributes": 0.25,
+    "turns.adjuster_delay": 1200,
+    "turns.adjuster_every": 1,
+}
+_TINY: Overrides = {
+    "steps": 6,
+    "batch_size": 4,
+    "size": 16,
+    "network": {"filters": (8, 6, 4, 4, 4), "kernel": 3, "noise": 5},
+    "turns": {"partition_interval": 1, "adjuster_delay": 1},
+    "loss.gradient_penalty": 5.0,
+}
 
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
-    "demo": _SMALL | _OFFLINE | {"size": 32},
-    "tiny": _OFFLINE
-    | {
-        "steps": 6,
-        "batch_size": 4,
-        "size": 16,
-        "network": {"filters": (8, 6, 4, 4, 4), "kernel": 3, "noise": 5},
-        "turns": {"partition_interval": 1, "adjuster_delay": 1},
-        "loss.gradient_penalty": 5.0,
-    },
+    "demo": _SMALL | _OFFLINE | _DEMO,
+    "tiny": _OFFLINE | _TINY,
 }

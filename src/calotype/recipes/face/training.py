@@ -15,7 +15,9 @@ from calotype.engine.recipe import Converted, Demo, Group, Losses, Parts, Recipe
 from calotype.engine.samples import Data, Samples, hold_out
 from calotype.engine.settings import GroupSettings, Overrides
 from calotype.errors import CalotypeError
-from calotype.recipes.face.augmentation import jitter, mirror
+from calotype.media.files import warn_of
+from calotype.recipes.face.augmentation import jitter, mirror, shift
+from calotype.recipes.face.compact import NoiseEncoder
 from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
 from calotype.recipes.face.demo import make_demo
 from calotype.recipes.face.networks import Discriminator, Generator, Verdict
@@ -26,9 +28,11 @@ from calotype.recipes.face.previews import previews
 from calotype.recipes.face.scoring import FaceScorer
 from calotype.recipes.face.settings import PRESETS, FaceSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 Terms = dict[str, Tensor]
+
+_R1_EVERY = 8
 
 
 class Face(Recipe[FaceSettings, FaceModel]):
@@ -38,11 +42,16 @@ class Face(Recipe[FaceSettings, FaceModel]):
     presets = PRESETS
     inherited = ("network", "size")
 
+    def __init__(self, model: FaceModel) -> None:
+        super().__init__(model)
+        network, weights = self.settings.network, self.settings.loss
+        self.encoder = NoiseEncoder(network.noise, len(model.attributes)) if weights.encoding else None
+
     def groups(self) -> dict[str, Group]:
         model, settings = self.model, self.settings
         groups = {
             "discriminator": self._group(model.discriminator, settings.discriminator),
-            "generator": self._group(model.generator, settings.generator),
+            "generator": self._group(model.generator, settings.generator, self.encoder),
         }
         if model.adjuster is not None:
             groups["adjuster"] = self._group(model.adjuster, settings.adjuster)
@@ -52,20 +61,31 @@ class Face(Recipe[FaceSettings, FaceModel]):
         model, weights, turns = self.model, self.settings.loss, self.settings.turns
         real, other = (signed_images(pixels).to(batch.labels) for pixels in (batch.image, batch.other_image))
         noise = context.randn(self.settings.network.noise)
+        if self.encoder:
+            noise, divergence = self.encoder(other, batch.other_labels, noise)
         drawn = model.generate(noise, batch.other_labels)
         augmented = self.augment(real, context)
-        on_real, on_drawn = model.discriminator(augmented), model.discriminator(drawn)
+        r1_is_due = weights.r1 > 0 and context.training and context.step % _R1_EVERY == 0
+        on_real = model.discriminator(augmented.requires_grad_(r1_is_due))
+        # Shifted real images would give the drawn ones away, unless those are shifted too.
+        on_drawn = model.discriminator(shift(drawn, context) if self.settings.data.augmentation == "shift" else drawn)
         losses = {
             "discriminator": {
                 "reading": weights.reading * cross_entropy(on_real.attributes, soften(batch.labels)),
-                "real": cross_entropy(on_real.real, YES),
-                "drawn": cross_entropy(on_drawn.real, NO),
+                "real": cross_entropy(on_real.real_given(batch.labels), YES),
+                "drawn": cross_entropy(on_drawn.real_given(batch.other_labels), NO),
             },
             "generator": self.image_terms(drawn, on_drawn, other, batch.other_labels),
         }
+        if self.encoder:
+            losses["generator"]["encoding"] = weights.encoding * divergence
+        if r1_is_due:
+            slopes = steepness(on_real.real_given(batch.labels), augmented)
+            losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * slopes.square().mean()
         if weights.gradient_penalty and context.training:
-            penalty = self.gradient_penalty(augmented, drawn.detach(), context)
-            losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * penalty
+            between = torch.lerp(augmented, drawn, context.rand(1, 1, 1)).detach().requires_grad_()
+            slopes = steepness(model.discriminator(between).real, between)
+            losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * (slopes - 1).square().mean()
         if context.step > turns.adjuster_delay and context.step % turns.adjuster_every == 0:
             if self.settings.network.adjuster == "published":
                 losses["adjuster"] = self.published_adjuster_terms(real, other, on_drawn, batch)
@@ -74,15 +94,15 @@ class Face(Recipe[FaceSettings, FaceModel]):
         return losses
 
     def augment(self, images: Tensor, context: Context) -> Tensor:
-        kind = self.settings.data.augmentation
-        images = images if kind == "none" else mirror(images, context)
-        return jitter(images, context) if kind == "published" else images
+        data = self.settings.data
+        images = mirror(images, context) if data.mirror else images
+        return jitter(images, context) if data.augmentation == "colour" else shift(images, context)
 
     def image_terms(self, images: Tensor, verdict: Verdict, examples: Tensor, labels: Tensor) -> Terms:
         """Images should look real, show `labels`, and be near real `examples` that have those labels."""
         weights = self.settings.loss
         terms = {
-            "adversarial": cross_entropy(verdict.real, YES),
+            "adversarial": cross_entropy(verdict.real_given(labels), YES),
             "attributes": weights.attributes * cross_entropy(verdict.attributes, soften(labels)),
         }
         return terms | ({"l1": weights.l1 * functional.l1_loss(images, examples)} if weights.l1 else {})
@@ -106,18 +126,13 @@ class Face(Recipe[FaceSettings, FaceModel]):
         edited = self.model.adjuster(drawn.detach(), change)
         return {"imitation": self.settings.loss.imitation * functional.mse_loss(edited, turned)}
 
-    def gradient_penalty(self, real: Tensor, drawn: Tensor, context: Context) -> Tensor:
-        between = torch.lerp(real, drawn, context.rand(1, 1, 1)).requires_grad_()
-        logits = self.model.discriminator(between).real
-        (slopes,) = torch.autograd.grad(logits.sum(), between, create_graph=True)
-        return torch.square(slopes.flatten(1).norm(dim=1) - 1).mean()
-
     def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
         return previews(self.model, signed_images(batch.image).to(batch.labels), batch.labels)
 
-    def _group(self, network: nn.Module, settings: GroupSettings) -> Group:
+    def _group(self, network: nn.Module, settings: GroupSettings, helper: nn.Module | None = None) -> Group:
         published = self.settings.network.kind == "published" and settings.optimizer == "adam"
-        return Group(network, settings, self._partition(network), SharedCountAdam if published else None)
+        parts = nn.ModuleList([network, helper]) if helper else network
+        return Group(parts, settings, self._partition(network), SharedCountAdam if published else None)
 
     def _partition(self, network: nn.Module) -> Callable[[int], Parts | None] | None:
         period = self.settings.turns.partition_interval + 1
@@ -133,7 +148,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
         if not validation:
             train, validation = hold_out(train, settings.validation_share)
         faces = Faces(train, settings)
-        logger.info(
+        log.info(
             "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
         )
         facts = faces.facts(collection.attributes) if train else {}
@@ -143,8 +158,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
     def test_data(cls, root: Path, model: FaceModel) -> Samples:
         collection = Collection(root, model.settings, model.attributes)
         faces = Faces(collection.split(TEST), model.settings, training=collection.split(TRAIN))
-        for path, reason in collection.skipped:
-            logger.warning("Skipping %s: %s", path, reason)
+        warn_of(collection.skipped)
         return faces
 
     @classmethod
@@ -168,3 +182,10 @@ class Face(Recipe[FaceSettings, FaceModel]):
 def cross_entropy(logits: Tensor, target: Tensor | float) -> Tensor:
     """Taken on logits, so that a confident mistake keeps its gradient."""
     return (functional.softplus(logits) - target * logits).mean()
+
+
+def steepness(logits: Tensor, images: Tensor) -> Tensor:
+    """The length of each logit's gradient with respect to its image, itself differentiable."""
+    (gradients,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
+    lengths: Tensor = gradients.flatten(1).norm(dim=1)
+    return lengths
