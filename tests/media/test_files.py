@@ -9,7 +9,7 @@ import pytest
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.cache import DecodedCache
 from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_files, inside, pair_by_name
-from calotype.media.outputs import check_output, plan_outputs, process_each
+from calotype.media.outputs import Failures, check_output, plan_outputs, process_each
 
 
 @pytest.fixture(autouse=True)
@@ -141,6 +141,27 @@ def test_one_bad_file_does_not_stop_the_rest():
     with pytest.raises(CalotypeError, match=r"1 of 2 files failed; 1 were written\.\n  bad: cut off"):
         process_each([(Path("bad"), Path("first")), (Path("good"), Path("second"))], work)
     assert Path("second").exists()
+
+
+def fail(error):
+    raise error
+
+
+def test_failures_are_listed_in_the_plans_order_whenever_they_happened():
+    a, b, c = map(Path, "abc")
+    with pytest.raises(CalotypeError) as caught, Failures([(a, a), (b, b), (c, c)]) as failures:
+        assert failures.attempt(c, fail, CalotypeError("c is empty")) is None
+        assert failures.attempt(b, max, 1, 2) == 2
+        failures.attempt(a, fail, CalotypeError("no room"))
+    assert str(caught.value) == "2 of 3 files failed; 1 were written.\n  a: no room\n  c is empty"
+
+
+@pytest.mark.parametrize(("names", "error"), [("a", UsageError("wrong")), ("ab", KeyboardInterrupt())])
+def test_a_lone_files_error_and_an_interruption_pass_unchanged(names, error):
+    plan = [(Path(name), Path(name)) for name in names]
+    with pytest.raises(type(error)) as caught:
+        process_each(plan, lambda source, _: fail(error if source.name == names[-1] else CalotypeError("cut off")))
+    assert caught.value is error
 
 
 def test_the_cache_keeps_what_fits_and_travels_empty():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
+from typing import Self, TypeVar
 
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files import (
@@ -14,6 +15,8 @@ from calotype.media.files import (
     comparable,
     find_files,
 )
+
+T = TypeVar("T")
 
 _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
@@ -70,19 +73,39 @@ def plan_outputs(
     return list(zip(sources, targets, strict=True))
 
 
+class Failures:
+    """Lets the work on a plan go on past bad files, on any thread. Leaving the context raises them all, in order."""
+
+    def __init__(self, plan: Sequence[tuple[Path, Path]]) -> None:
+        self._sources = [source for source, _ in plan]
+        self._messages: dict[Path, str] = {}  # Not the errors, whose tracebacks would keep every failed picture.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def attempt(self, source: Path, work: Callable[..., T], *arguments: object) -> T | None:
+        """Return `work(*arguments)`, or note its failure against `source`. A lone file's error is raised as it is."""
+        try:
+            return work(*arguments)
+        except CalotypeError as error:
+            if len(self._sources) == 1:
+                raise
+            self._messages[source] = str(error) if str(source) in str(error) else f"{source}: {error}"
+            return None
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._messages and failure is None:
+            failed, total = len(self._messages), len(self._sources)
+            summary = f"{failed} of {total} files failed; {total - failed} were written."
+            messages = [self._messages[source] for source in self._sources if source in self._messages]
+            raise CalotypeError("\n  ".join([summary, *messages]))
+
+
 def process_each(plan: Sequence[tuple[Path, Path]], work: Callable[[Path, Path], None]) -> None:
     """Call `work(source, target)` for the whole plan; the files that failed are listed at the end."""
-    failures = []
-    for source, target in plan:
-        try:
-            work(source, target)
-        except CalotypeError as error:
-            if len(plan) == 1:
-                raise
-            failures.append(str(error) if str(source) in str(error) else f"{source}: {error}")
-    if failures:
-        summary = f"{len(failures)} of {len(plan)} files failed; {len(plan) - len(failures)} were written."
-        raise CalotypeError("\n  ".join([summary, *failures]))
+    with Failures(plan) as failures:
+        for source, target in plan:
+            failures.attempt(source, work, source, target)
 
 
 def _list_sources(inputs: Sequence[Path], out: Path, suffixes: Collection[str]) -> dict[Path, Path]:

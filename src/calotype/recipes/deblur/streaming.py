@@ -1,7 +1,7 @@
 """Deblurring files. Threads decode and encode while the network works."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,10 +10,9 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from calotype.errors import CalotypeError
 from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from calotype.media.images import read_picture, write_picture
-from calotype.media.outputs import plan_outputs, process_each
+from calotype.media.outputs import Failures, plan_outputs
 from calotype.media.overlap import WriteBehind, read_ahead
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel
@@ -34,31 +33,22 @@ def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overw
         suffix_for=lambda source: ".mp4" if _is_video(source) else ".png",
         overwrite=overwrite,
     )
-    failures: dict[Path, CalotypeError] = {}
-
-    def attempt(source: Path, work: Callable[..., T], *arguments: Any) -> T | None:
-        try:
-            return work(*arguments)
-        except CalotypeError as error:
-            failures[source] = error
-            return None
-
-    def report(source: Path, _: Path) -> None:
-        if source in failures:
-            raise failures[source]
-
-    pictures = read_ahead(None if _is_video(path) else attempt(path, read_picture, path) for path, _ in plan)
     console = Console(stderr=True)
     with (
+        Failures(plan) as failures,
         WriteBehind() as writer,
         Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
     ):
+        pictures = read_ahead(
+            None if _is_video(path) else failures.attempt(path, read_picture, path) for path, _ in plan
+        )
         for picture, (source, target) in zip(pictures, bar.track(plan, description="Files"), strict=True):
             if picture:
-                writer.submit(attempt, source, write_picture, target, model.predict_picture(picture, **options))
+                writer.submit(
+                    failures.attempt, source, write_picture, target, model.predict_picture(picture, **options)
+                )
             elif _is_video(source):
-                attempt(source, _deblur_video, model, source, target, bar, options)
-    process_each(plan, report)
+                failures.attempt(source, _deblur_video, model, source, target, bar, options)
     log.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 

@@ -1,17 +1,16 @@
 """Completing files. Threads decode and encode while the network works."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.depth import DEPTH_SUFFIXES, read_depth, read_intrinsics, write_depth, write_point_cloud
-from calotype.media.files import IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES
+from calotype.media.files import IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES, warn_of
 from calotype.media.images import read_rgb, write_image
-from calotype.media.outputs import check_outputs, plan_outputs, process_each
+from calotype.media.outputs import Failures, check_outputs, plan_outputs
 from calotype.media.overlap import WriteBehind, read_ahead
 from calotype.recipes.depth.fitting import typical_depth
 from calotype.recipes.depth.layouts import pair_frames
@@ -19,8 +18,6 @@ from calotype.recipes.depth.pictures import colour_depth
 from calotype.recipes.depth.prediction import DepthModel, check_sizes
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _RESULT_SUFFIXES = (".png", ".npy", ".ply")
 
@@ -45,18 +42,12 @@ def complete_files(
     if clashes := {path.resolve() for path in previews.values()} & {path.resolve() for _, path in plan}:
         raise UsageError(f"--out and --preview would both write {min(clashes)}. Give them different paths.")
     camera = _camera(intrinsics, colour) if plan[0][1].suffix.lower() == ".ply" else None
+    if intrinsics and camera is None:
+        log.warning("--intrinsics is not used: only a point cloud, --out FILE.ply, needs it.")
     written_units = units
     if units <= 1 and plan[0][1].suffix.lower() == ".png":
         log.warning("A PNG of whole metres would be too coarse, so the result is in millimetres.")
         written_units = 1000
-    failures: dict[Path, CalotypeError] = {}
-
-    def attempt(work: Callable[..., T], source: Path, *arguments: Any) -> T | None:
-        try:
-            return work(source, *arguments)
-        except CalotypeError as error:
-            failures[source] = error
-            return None
 
     def read(source: Path) -> tuple[np.ndarray, np.ndarray]:
         if source not in partners:
@@ -74,18 +65,14 @@ def complete_files(
         if previews:
             write_image(previews[source], colour_depth(dense))
 
-    def report(source: Path, _: Path) -> None:
-        if source in failures:
-            raise failures[source]
-
     said = False
-    with WriteBehind() as writer:
-        frames = read_ahead(attempt(read, source) for source, _ in plan)
+    with Failures(plan) as failures, WriteBehind() as writer:
+        frames = read_ahead(failures.attempt(source, read, source) for source, _ in plan)
         for frame, (source, target) in zip(frames, plan, strict=True):
             if frame:
                 said = said or _say_if_out_of_range(model, frame[1], source, raw)
-                writer.submit(attempt, write, source, target, frame[0], model.complete(*frame, raw=raw))
-    process_each(plan, report)
+                dense = model.complete(*frame, raw=raw)
+                writer.submit(failures.attempt, source, write, source, target, frame[0], dense)
     log.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 
@@ -99,12 +86,15 @@ def _partners(colour: Path, depth: Path) -> dict[Path, Path]:
     if colour.samefile(depth):
         raise UsageError(f"--color and --depth are both {colour}. Keep colour images and depth maps apart.")
     pairs, unpaired = pair_frames(colour, depth)
-    for path, reason in unpaired:
-        if not (path.is_relative_to(depth) and path.suffix.lower() in DEPTH_SUFFIXES):
-            log.warning("Skipping %s: %s", path, reason)
-    if stray := [path for _, path in pairs if depth.is_dir() and path.suffix.lower() not in DEPTH_SUFFIXES]:
+    # A depth map without a partner is in the plan, and is reported as a failure.
+    warn_of(lone for lone in unpaired if not (lone.path.is_relative_to(depth) and _holds_depth(lone.path)))
+    if stray := [path for _, path in pairs if depth.is_dir() and not _holds_depth(path)]:
         raise CalotypeError(f"{stray[0]} cannot hold measurements. Give depth as 16-bit PNG, TIFF or .npy.")
     return {depth_map: image for image, depth_map in pairs}
+
+
+def _holds_depth(path: Path) -> bool:
+    return path.suffix.lower() in DEPTH_SUFFIXES
 
 
 def _plan(
