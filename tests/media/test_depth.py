@@ -2,9 +2,10 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.depth import read_depth, read_intrinsics, read_rgbd_h5, write_depth, write_point_cloud
+from calotype.media.depth import as_metres, read_depth, read_intrinsics, read_rgbd_h5, write_depth, write_point_cloud
 from calotype.media.images import write_image
 from tests.media.samples import gradient
 
@@ -29,6 +30,28 @@ def test_other_forms_of_the_same_map(tmp_path):
     (tmp_path / "short.pgm").write_bytes(b"P5 3 2 40000\n" + millimetres.astype(">u2").tobytes())
     for path in tmp_path.iterdir():
         assert np.array_equal(read_depth(path, 1000), METRES), path.name
+
+
+def test_a_clear_pixel_is_no_reading(tmp_path):
+    marked = np.where(METRES > 0, METRES * 1000, 65535).astype(np.uint16)
+    Image.fromarray(marked).save(tmp_path / "keyed.png", transparency=65535)
+    alpha = (METRES > 0) * np.uint16(65535)
+    tifffile.imwrite(tmp_path / "alpha.tif", np.dstack([*[marked] * 3, alpha]), photometric="rgb", extrasamples=[2])
+    for path in tmp_path.iterdir():
+        assert np.array_equal(read_depth(path, 1000), METRES), path.name
+    with Image.open(tmp_path / "keyed.png") as image:
+        assert np.array_equal(as_metres(image, 1000), METRES)
+
+
+def test_depth_in_memory_is_read_as_its_file_is(tmp_path):
+    millimetres, exif = (METRES * 1000).astype(np.uint16), Image.Exif()
+    exif[274] = 3
+    Image.fromarray(millimetres[::-1, ::-1]).save(path := tmp_path / "upside-down.png", exif=exif)
+    with Image.open(path) as image:
+        for depth in (path, str(path), image, millimetres[..., None], METRES.astype(float)):
+            assert np.array_equal(as_metres(depth, 1000), METRES)
+    with pytest.raises(UsageError, match="numbers"):
+        as_metres(None, 1000)
 
 
 def test_writing_never_wraps_or_turns_a_reading_into_a_hole(tmp_path, caplog):

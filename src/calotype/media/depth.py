@@ -7,18 +7,22 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.arrays import read_array, read_hdf5_arrays
-from calotype.media.images import write_image
+from calotype.media.images import ImageLike, write_image
+from calotype.media.images.decoding import from_pillow, refusing_damage
 from calotype.media.images.picture import Pixels, upright
 from calotype.media.images.reading import read_stored
+from calotype.media.images.stored import Stored
 from calotype.media.intrinsics import read_intrinsics
 from calotype.media.notes import say_once
 
 __all__ = [
     "DEPTH_SUFFIXES",
+    "as_metres",
     "read_depth",
     "read_intrinsics",
     "read_rgbd_h5",
@@ -26,7 +30,7 @@ __all__ = [
     "write_point_cloud",
 ]
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".npy"})
 
@@ -41,21 +45,26 @@ _VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 def read_depth(path: Path, units: float) -> Metres:
     """Height x width metres from a file with `units` per metre; 0 means no reading."""
     _check_units(units)
-    if path.suffix.lower() == ".npy":
-        samples = read_array(path)
-    else:
-        stored = read_stored(path)
-        samples = upright(stored.samples, stored.orientation)
-    if samples.itemsize == 1:
-        raise CalotypeError(
-            f"{path} has 8 bits a value, so it is a picture of depth, not the measurements. "
-            "Give the 16-bit or floating-point original."
-        )
-    readings = _readings(_single_plane(samples, path))
+    samples = read_array(path) if path.suffix.lower() == ".npy" else _shown(read_stored(path))
+    readings = _measurements(samples, path)
     if samples.dtype.kind == "f" and units > 1 and 0 < readings.max() < min(units, _METRES_CEILING):
         say_once(f"The float depth in {path.parent} is too small for 1/{units:g} m; reading it as metres.")
         return readings
     return np.asarray(readings / np.float32(units))
+
+
+def as_metres(depth: ImageLike, units: float) -> Metres:
+    """What `read_depth` gives, from a path, a Pillow image or an array. Floats in memory are always metres."""
+    if isinstance(depth, str | Path):
+        return read_depth(Path(depth), units)
+    _check_units(units)
+    if isinstance(depth, Image.Image):
+        with refusing_damage("The depth map"):
+            depth = _shown(from_pillow(depth))
+    samples = np.asarray(depth)
+    if samples.dtype.kind not in "uif":
+        raise UsageError(f"Depth must be height x width numbers; got {samples.dtype} of shape {samples.shape}.")
+    return np.asarray(_measurements(samples, "The depth map") / np.float32(1 if samples.dtype.kind == "f" else units))
 
 
 def write_depth(path: Path, metres: Metres, units: float) -> None:
@@ -69,7 +78,7 @@ def write_depth(path: Path, metres: Metres, units: float) -> None:
     elif path.suffix.lower() == ".png":
         counts = np.rint(readings.astype(np.float64) * units)
         if too_far := np.count_nonzero(counts > _LARGEST_COUNT):
-            logger.warning(
+            log.warning(
                 "%s: %d pixels lie past %g m, the most that 16 bits hold, and are clipped. "
                 "Use fewer units per metre, or write .npy.",
                 path,
@@ -117,15 +126,28 @@ def _check_units(units: float) -> None:
         raise UsageError(f"Units per metre must be above 0, not {units}. Millimetres are 1000.")
 
 
-def _single_plane(samples: Pixels, path: Path) -> Pixels:
+def _shown(stored: Stored) -> Pixels:
+    """Upright and without alpha. A clear pixel, which is how GDAL and editors mark a hole, is no reading."""
+    samples, channels = upright(stored.samples, stored.orientation), len(stored.mode)
+    if samples.shape[2] > channels:
+        return np.where(samples[..., channels, None] > 0, samples[..., :channels], 0)
+    return samples
+
+
+def _measurements(samples: Pixels, source: object) -> Metres:
+    if samples.itemsize == 1:
+        raise CalotypeError(
+            f"{source} has 8 bits a value, so it is a picture of depth, not the measurements. "
+            "Give the 16-bit or floating-point original."
+        )
     if samples.ndim == 3 and samples.shape[0] == 1 and samples.shape[2] > 4:
         samples = samples[0]
     # Editors save grey as three equal channels.
     if samples.ndim == 3 and samples.shape[2] in (1, 3) and not np.diff(_readings(samples), axis=2).any():
         samples = samples[..., 0]
     if samples.ndim != 2:
-        raise CalotypeError(f"{path} has the shape {samples.shape}. Give a depth map with one value a pixel.")
-    return samples
+        raise CalotypeError(f"{source} has the shape {samples.shape}. Give a depth map with one value a pixel.")
+    return _readings(samples)
 
 
 def _readings(values: Pixels) -> Metres:

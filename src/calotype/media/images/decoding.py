@@ -100,6 +100,8 @@ def from_pillow(image: Image.Image) -> Stored:
         samples = np.array(image)[..., None]
         if image.mode == "I" and samples.min() >= 0 and samples.max() < 2**16:
             samples = samples.astype(np.uint16)
+        if samples.dtype.kind == "u" and "transparency" in image.info:
+            samples = np.dstack([samples, (samples != image.info["transparency"]) * np.uint16(65535)])
         return Stored(samples, "L", orientation, profile)
     if image.mode == "LAB":
         image, profile = image.convert("RGB"), None

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from calotype.engine.model import Facts, Graph, Model
-from calotype.errors import CalotypeError, UsageError
+from calotype.errors import CalotypeError
+from calotype.media.depth import as_metres
 from calotype.media.images import ImageLike, as_rgb
 from calotype.recipes.depth import fitting
 from calotype.recipes.depth.dense import NormedConvolution
@@ -28,15 +28,13 @@ class DepthModel(Model[DepthSettings]):
         if not (isinstance(self.median_depth, int | float) and 0 < self.median_depth < np.inf):
             raise CalotypeError("The model's median_depth is not a depth. Copy or convert the model again.")
 
-    def predict(
-        self, color: ImageLike, depth: np.ndarray | Image.Image, *, units: float = 1000, raw: bool = False
-    ) -> np.ndarray:
+    def predict(self, color: ImageLike, depth: ImageLike, *, units: float = 1000, raw: bool = False) -> np.ndarray:
         """Return dense depth as float32 metres, from a colour image and sparse or holed depth of its size.
 
-        Floating-point depth is in metres, and integer depth has `units` per metre. 0, NaN and infinity mean no
+        A floating-point array is in metres; integers and files have `units` per metre. 0, NaN and infinity mean no
         reading. With `raw`, the network sees the frame as it is, and measured pixels are not kept.
         """
-        colour, metres = as_rgb(color), _as_metres(depth, units)
+        colour, metres = as_rgb(color), as_metres(depth, units)
         check_sizes(colour, metres, "The colour image", "the depth map")
         fitting.typical_depth(metres, self.settings.network.max_depth, "The depth map", "`units`")
         return self.complete(colour, metres, raw=raw)
@@ -109,15 +107,3 @@ def check_sizes(colour: np.ndarray, depth: np.ndarray, colour_name: object, dept
             f"{colour_name} is {colour.shape[1]}x{colour.shape[0]}, but {depth_name} is "
             f"{depth.shape[1]}x{depth.shape[0]}. Align depth to colour, so that both have one size."
         )
-
-
-def _as_metres(depth: np.ndarray | Image.Image, units: float) -> np.ndarray:
-    values = np.asarray(depth)
-    if values.ndim != 2 or values.dtype.kind not in "uif":
-        raise UsageError(f"Depth must be height x width numbers; got {values.dtype} of shape {values.shape}.")
-    if values.itemsize == 1:
-        raise UsageError("8-bit depth is a picture of depth, not the measurements. Give 16 bits or floats.")
-    if not 0 < units < np.inf:
-        raise UsageError(f"`units` must be above 0, not {units}. Millimetres are 1000.")
-    metres = values.astype(np.float32) / np.float32(1 if values.dtype.kind == "f" else units)
-    return np.where(np.isfinite(metres) & (metres > 0), metres, np.float32(0))
