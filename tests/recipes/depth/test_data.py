@@ -198,11 +198,11 @@ def test_zooming_in_brings_the_scene_nearer(random):
 
 
 @pytest.mark.parametrize("shape", [(240, 320), (10, 700)])
-def test_previews_share_one_shape_and_keep_true_depth(tmp_path, shape):
+def test_previews_share_one_shape_and_scale_depth_as_training_does(tmp_path, shape):
     write_scene(tmp_path, [scene_frame(shape=shape), scene_frame()])
-    previews = data.test_data(tmp_path, settings("small")).previews()
+    previews = data.test_data(tmp_path, settings("small", data__depth_scale=(2, 8))).previews()
     assert [item.truth.shape for item in previews] == [(240, 288)] * 2
-    assert np.float32(1.5) in previews[1].truth
+    assert previews[1].truth[previews[1].truth > 0].min() == pytest.approx(4 * 1.5)
 
 
 @pytest.mark.parametrize(("scale", "warned"), [(1, True), (8, False)])

@@ -7,8 +7,9 @@ from PIL import Image
 
 import calotype
 from calotype.errors import CalotypeError
-from calotype.recipes.depth import fitting, prediction
+from calotype.recipes.depth import fitting, prediction, scoring
 from calotype.recipes.depth.augmentation import draw_points
+from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.scoring import fill_linear, fill_nearest, metrics
 from tests.recipes.depth.frames import counts, save, scene_frame, settings, write_scene
 
@@ -111,7 +112,7 @@ def test_python_takes_pillow_images_and_integer_units(model, random):
     for depth, message in [
         (sparse * 0, "no depth"),
         (sparse[1:], "64x47"),
-        (colour[..., 0], "8-bit"),
+        (colour[..., 0], "8 bits"),
         (sparse * 1000, "units"),
     ]:
         with pytest.raises(CalotypeError, match=message):
@@ -121,7 +122,8 @@ def test_python_takes_pillow_images_and_integer_units(model, random):
 def test_the_three_formats_hold_one_result(predict, tmp_path):
     (tmp_path / "camera.txt").write_text("50 0 32\n0 40 24\n0 0 1\n")
     for out in ("dense.png", "dense.npy", "dense.ply"):
-        assert predict(out, "--units", 500, "--intrinsics", tmp_path / "camera.txt").code == 0
+        result = predict(out, "--units", 500, "--intrinsics", tmp_path / "camera.txt")
+        assert result.code == 0 and ("--intrinsics is not used" in result.err) == (out != "dense.ply")
     png, metres, points = (
         pixels(tmp_path / "dense.png"),
         np.load(tmp_path / "dense.npy"),
@@ -202,6 +204,15 @@ def test_eval_scores_only_the_holes_beside_both_baselines(cli, tiny_model, tmp_p
     assert 0.01 < result["baselines"]["nearest"]["rmse"] < 0.12
     raw = json.loads(cli("eval", "depth", "--model", tiny_model, "--data", tmp_path, *flags, "--raw").out)
     assert raw["baselines"] == result["baselines"] and raw["scores"] != result["scores"]
+
+
+def test_each_frames_baselines_are_worked_out_once(model, monkeypatch):
+    filled = []
+    monkeypatch.setattr(scoring, "fill_linear", lambda sparse: filled.append(sparse) or sparse)
+    scorer, colour = scoring.DepthScorer(model, None, in_training=True), torch.zeros(1, 32, 32, 3, dtype=torch.uint8)
+    batches = [Item(colour, torch.full((1, 32, 32), 2.0), torch.full((1, 32, 32), true)) for true in (3.0, 5.0, 3.0)]
+    assert [scorer.measure(batch)["linear/mae"].item() for batch in batches] == [1, 3, 1]
+    assert len(filled) == 2
 
 
 def test_metrics_by_hand():

@@ -73,9 +73,9 @@ class Frames(Samples):
         shape = np.array(self.read(self.frames[0]).truth.shape)
         scale = (self.settings.data.short_side or shape.min()) / shape.min()
         height, width = np.minimum(shape * scale, 3 * np.array(self.settings.crop_shape)).clip(32, 320).astype(int)
-        plain = DataSettings(aspect=width / height, zoom=1, rotation=0, jitter=0).model_copy(
-            update=self.settings.data.model_dump(include={"units", "points", "short_side"})
-        )
+        usual = self.settings.data.usual_depth_scale  # The bare network knows depth only as training scales it.
+        plain = DataSettings(aspect=width / height, zoom=1, rotation=0, jitter=0, depth_scale=(usual, usual))
+        plain = plain.model_copy(update=self.settings.data.model_dump(include={"units", "points", "short_side"}))
         settings = self.settings.model_copy(update={"size": int(height), "data": plain})
         frames, count = Frames(self.frames, settings, self.decoded), min(len(self), 4)
         return [frames.sample(n * len(self) // count, np.random.default_rng(n)) for n in range(count)]
@@ -97,7 +97,7 @@ class Frames(Samples):
         return Item(colour, depth_map(frame.sparse) if frame.sparse else None, depth_map(frame.depth))
 
     def _checked(self, depth: np.ndarray, path: Path) -> np.ndarray:
-        typical_depth(depth, self.settings.network.max_depth, path, "data.units")
+        typical_depth(depth, self.settings.network.max_depth, path, "data.units (for eval, --units)")
         return depth
 
     def _crop(self, index: int, random: np.random.Generator) -> Item:
@@ -131,7 +131,7 @@ def training_data(root: Path, settings: DepthSettings) -> Data:
     if not validation:
         train, validation = _hold_out_scenes(train, settings.validation_share)
     median, max_depth = float(np.median(medians)), settings.network.max_depth
-    seen_median = median * float(np.prod(settings.data.depth_scale)) ** 0.5
+    seen_median = median * settings.data.usual_depth_scale
     if not max_depth / 10 <= seen_median <= max_depth * 0.6:
         log.warning(
             "The median depth in %s is %.3g m, but the planes span 0 to %g m, so few of them will be of use. "

@@ -1,9 +1,12 @@
 """The eight standard depth metrics, beside nearest and linear interpolation of the same input."""
 
+from hashlib import sha256
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from calotype.engine.samples import Samples
 from calotype.engine.scorer import Scorer
 from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.prediction import DepthModel
@@ -56,16 +59,21 @@ class DepthScorer(Scorer[DepthModel]):
     main_score = "rmse"
     higher_is_better = False
 
+    def __init__(self, model: DepthModel, samples: Samples, *, in_training: bool) -> None:
+        super().__init__(model, samples, in_training=in_training)
+        # On a GPU, interpolating a frame again for each validation would take longer than the network does.
+        self._baselines: dict[bytes, dict[str, float]] = {}
+
     def measure(self, batch: Item) -> dict[str, Tensor]:
         colour, sparse, truth = (part[0].cpu().numpy() for part in batch)
         sparse = sparse.astype(np.float32)
-        fillings = {
-            "": self.model.complete(colour, sparse, raw=self.model.settings.evaluation.raw),
-            "nearest/": fill_nearest(sparse),
-            "linear/": fill_linear(sparse),
-        }
-        return {
-            prefix + name: torch.tensor([value], dtype=torch.float64)
-            for prefix, dense in fillings.items()
-            for name, value in metrics(dense, truth).items()
-        }
+        frame = sha256(sparse.tobytes() + truth.tobytes()).digest()
+        if frame not in self._baselines:
+            self._baselines[frame] = {
+                f"{baseline}/{name}": value
+                for baseline, fill in [("nearest", fill_nearest), ("linear", fill_linear)]
+                for name, value in metrics(fill(sparse), truth).items()
+            }
+        dense = self.model.complete(colour, sparse, raw=self.model.settings.evaluation.raw)
+        scores = metrics(dense, truth) | self._baselines[frame]
+        return {name: torch.tensor([value], dtype=torch.float64) for name, value in scores.items()}

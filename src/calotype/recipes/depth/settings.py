@@ -1,5 +1,6 @@
 """The depth recipe's settings. The defaults are the `paper` preset."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -83,6 +84,10 @@ class DataSettings(Section):
     """Depth is multiplied by a random factor between these."""
     collage: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The chance that a piece of another frame is pasted in front, which makes a clean depth edge."""
+
+    @property
+    def usual_depth_scale(self) -> float:
+        return math.sqrt(math.prod(self.depth_scale))
 
 
 class EvaluationSettings(Section):
