@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from calotype.errors import CalotypeError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -39,7 +39,7 @@ class Skipped(NamedTuple):
 
 def warn_of(skipped: Iterable[Skipped]) -> None:
     for path, reason in skipped:
-        logging.getLogger(__name__).warning("Skipping %s", reason if str(path) in reason else f"{path}: {reason}")
+        log.warning("Skipping %s", reason if str(path) in reason else f"{path}: {reason}")
 
 
 def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
@@ -57,7 +57,7 @@ def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
     except OSError as error:
         raise read_error(error.filename or root, error) from error
     if passed_over:
-        logger.warning(
+        log.warning(
             "Passing over %d picture(s) in unreadable formats, such as %s. Export them as TIFF or PNG.",
             len(passed_over),
             passed_over[0],

@@ -3,9 +3,9 @@
 import logging
 from functools import lru_cache
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @lru_cache(maxsize=2**16)
 def say_once(message: str, level: int = logging.WARNING) -> None:
-    logger.log(level, "%s", message)
+    log.log(level, "%s", message)

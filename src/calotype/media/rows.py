@@ -16,7 +16,7 @@ from calotype.media.files import IMAGE_SUFFIXES
 from calotype.media.limits import MAX_TABLE_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS
 from calotype.media.text import read_text
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_ROWS = 100
@@ -51,7 +51,7 @@ class Sheet:
         self._stated_count = next(filter(_is_count, titles), None)
         for row in above[len(titles) + 1 :]:
             if not self._is_remark(row):
-                logger.warning("%s, line %d names no image; passing over it.", path, row.line)
+                log.warning("%s, line %d names no image; passing over it.", path, row.line)
         self.header_line = (self._header or body[0]).line
         self.names = self._find_names(body)
         """Each column's heading. Without a header, the columns beside the file's are numbered from 0."""
@@ -70,7 +70,7 @@ class Sheet:
             if (self._header and cells == self._header.cells) or self._is_remark(row):
                 continue
             if cells[0].strip().casefold() in _TOTALS:
-                logger.info("%s, line %d holds totals; passing over it.", self.path, line)
+                log.info("%s, line %d holds totals; passing over it.", self.path, line)
                 continue
             if len(cells) < width or "".join(cells[width:]).strip():
                 raise self.error(line, f"there are {len(cells)} columns, not {width}. Mend that row.")
@@ -80,7 +80,7 @@ class Sheet:
             count += 1
             yield Row(line, cells[:width])
         if self._stated_count and (stated := int("".join(self._stated_count.cells))) != count:
-            logger.warning(
+            log.warning(
                 "%s, line %d promises %s rows, but there are %d. Is it cut off?",
                 self.path,
                 self._stated_count.line,

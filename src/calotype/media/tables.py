@@ -15,7 +15,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files import comparable
 from calotype.media.rows import Row, Sheet
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _NO, _YES, _MINUS_ONE, _OTHER = 0, 1, 2, 255
 # Spreadsheets write TRUE and FALSE in their user's language.
@@ -72,7 +72,7 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
     if chosen:
         return table.select(chosen)
     if unusable:
-        logger.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
+        log.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
     return table
 
 
@@ -143,7 +143,7 @@ class _Columns:
                     self._lines[row], f"{file} has other values on line {self._lines[first]}. Keep one."
                 )
         if repeats := len(self._files) - len(rows):
-            logger.warning("%s repeats %d row(s); each file counts once.", self.sheet.path, repeats)
+            log.warning("%s repeats %d row(s); each file counts once.", self.sheet.path, repeats)
         return rows
 
     def fault(self, wrong: NDArray[np.bool_], column: int, remedy: str) -> CalotypeError:

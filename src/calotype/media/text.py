@@ -13,7 +13,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files import open_file
 from calotype.media.limits import MAX_CHARACTER_LIST_BYTES, MAX_TEXT_BYTES, MEGABYTE
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = {
@@ -76,7 +76,7 @@ def _decode(data: bytes, path: Path) -> str:
     except UnicodeDecodeError as error:
         line = _plain_lines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
         if encoding == "utf-8" and not marked and _WESTERN.sub(b"", data).isascii():
-            logger.warning("%s is not UTF-8 (line %d); reading it as Western European text.", path, line)
+            log.warning("%s is not UTF-8 (line %d); reading it as Western European text.", path, line)
             return data.decode("cp1252")
         raise CalotypeError(
             f"{path}, line {line}: this is not valid {encoding.upper()} text. Save the file as UTF-8."

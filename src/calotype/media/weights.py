@@ -19,7 +19,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files import open_file
 from calotype.media.limits import CHECKPOINT_ALLOWANCE_BYTES, MAX_CHECKPOINT_EXPANSION, MEGABYTE
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _AVERAGED_KEYS = ("params_ema", "params-ema", "state_dict_ema", "ema_state_dict", "model_ema", "ema")
 _PLAIN_KEYS = ("params", "state_dict", "model_state_dict", "model", "net", "module")
@@ -68,7 +68,7 @@ def unwrap_tensors(content: Any, source: str | Path) -> dict[str, Tensor]:
         keys = [key for key in _AVERAGED_KEYS + _PLAIN_KEYS if isinstance(content.get(key), Mapping) and content[key]]
         if keys:
             if keys[0] in _AVERAGED_KEYS:
-                logger.info("Using the averaged (EMA) weights, %r, of %s.", keys[0], source)
+                log.info("Using the averaged (EMA) weights, %r, of %s.", keys[0], source)
             content = content[keys[0]]
     if not isinstance(content, Mapping) or not content:
         raise CalotypeError(f"{source} holds no named weights. Save the network's state_dict().")

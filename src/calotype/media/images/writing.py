@@ -16,7 +16,7 @@ from calotype.media.images.colour import srgb_pixels
 from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
 from calotype.media.labels import SYNTHETIC_COMMENT, SYNTHETIC_XMP
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": "4:4:4"}
 _EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
@@ -97,16 +97,16 @@ def _encode_eight_bit(path: Path, picture: Picture, synthetic: bool) -> bytes:
     if name in _LONGEST_SIDES and max(picture.pixels.shape) > _LONGEST_SIDES[name]:
         raise CalotypeError(f"{path}: a {name} side is at most {_LONGEST_SIDES[name]} pixels. Write .png or .tif.")
     if picture.pixels.dtype == np.uint16:
-        logger.warning("%s: %s keeps 8 of the 16 bits. Write .png or .tif to keep them all.", path, name)
+        log.warning("%s: %s keeps 8 of the 16 bits. Write .png or .tif to keep them all.", path, name)
     pixels = srgb_pixels(picture) if name == "BMP" else eight_bit(picture.pixels)
     alpha = None if picture.alpha is None else eight_bit(picture.alpha)
     if alpha is not None and name in ("JPEG", "BMP"):
-        logger.warning("%s: %s has no alpha, so the picture is laid on white. Write .png to keep it.", path, name)
+        log.warning("%s: %s has no alpha, so the picture is laid on white. Write .png to keep it.", path, name)
         pixels, alpha = on_white(pixels, alpha), None
     if picture.profile:
         options["icc_profile"] = picture.profile
     if synthetic and name == "BMP":
-        logger.warning("%s: BMP cannot carry the label that marks a picture as generated.", path)
+        log.warning("%s: BMP cannot carry the label that marks a picture as generated.", path)
     elif synthetic:
         options |= {"xmp": SYNTHETIC_XMP, "comment": SYNTHETIC_COMMENT}
     return _save(_samples(pixels, alpha), **options)

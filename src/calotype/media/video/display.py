@@ -14,7 +14,7 @@ from calotype.media.images.tones import BT709, HDR_TRANSFERS, WIDE_PRIMARIES, to
 from calotype.media.limits import MAX_FRAME_PIXELS, check_pixels
 from calotype.media.video.decoding import codec_threads
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _UNSPECIFIED = 2
 _HD_SIDE = 1280
@@ -54,18 +54,18 @@ class Display:
             "threads": codec_threads(),
         }
         if (width, height) != self._stored:
-            logger.info("%s has oblong pixels; stretching it to %dx%d, as players do.", path, *self.size)
+            log.info("%s has oblong pixels; stretching it to %dx%d, as players do.", path, *self.size)
         if first.interlaced_frame:
-            logger.info("%s is interlaced; making one whole frame of each pair of fields.", path)
+            log.info("%s is interlaced; making one whole frame of each pair of fields.", path)
         if first.color_trc in HDR_TRANSFERS:
-            logger.warning("%s is HDR; tone-mapping it to standard range, which dims its highlights.", path)
+            log.warning("%s is HDR; tone-mapping it to standard range, which dims its highlights.", path)
         self._space = (first.color_primaries, first.color_trc)
         if first.color_trc in HDR_TRANSFERS or first.color_primaries in WIDE_PRIMARIES:
             self._options["format"] = "rgba64le" if has_alpha else "rgb48le"
 
     def pixels(self, frame: Any) -> Pixels:
         if (frame.width, frame.height) != self._stored and not self._warned_of_size:
-            logger.warning("%s changes size midway; scaling every frame to %dx%d.", self._path, *self.size)
+            log.warning("%s changes size midway; scaling every frame to %dx%d.", self._path, *self.size)
             self._warned_of_size = True
         # Players take untagged video for BT.709 if it is HD, and for BT.601, as FFmpeg does, if not.
         if frame.colorspace == _UNSPECIFIED and max(self._stored) >= _HD_SIDE:

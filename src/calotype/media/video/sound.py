@@ -8,7 +8,7 @@ from typing import Any
 
 from calotype.media.video.decoding import open_container
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _MP4_CODECS = ("aac", "mp3", "ac3", "eac3", "alac")
 # What each container's players accept as it is. Anything else is encoded as the first in the row.
@@ -35,13 +35,13 @@ class Sound:
             starts = [start]
             for track in container.streams.audio:
                 if track.codec_context is None or not (track.sample_rate and track.channels):
-                    logger.warning("%s: sound track %d cannot be decoded and is left out.", source, track.index)
+                    log.warning("%s: sound track %d cannot be decoded and is left out.", source, track.index)
                     continue
                 self._add(track)
                 if track.start_time is not None:
                     starts.append(track.start_time * track.time_base)
             if container.streams.subtitles:
-                logger.warning("%s: its subtitles are left out of the result.", source)
+                log.warning("%s: its subtitles are left out of the result.", source)
         zero = min(starts) if start - min(starts) > _PRIMING else start
         self.lead = start - zero
         """How long the sound plays before the first frame."""

@@ -20,7 +20,7 @@ from calotype.media.video.decoding import DEFAULT_RATE, codec_threads, local_add
 from calotype.media.video.reading import VideoReader
 from calotype.media.video.sound import Sound
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class _Format(NamedTuple):
@@ -103,7 +103,7 @@ class VideoWriter:
         subsampled = pixel_format == "yuv420p"
         height, width = (side + side % 2 * subsampled for side in shape[:2])
         if (height, width) != shape[:2]:
-            logger.warning(
+            log.warning(
                 "%s needs even sides, so it is padded to %dx%d. A .mkv keeps any size.",
                 self._path,
                 width,
