@@ -41,7 +41,7 @@ class TrainedGroup:
     def __init__(self, group: Group, names: dict[nn.Parameter, str], runtime: Runtime) -> None:
         self.settings = group.settings
         self.parameters = parameters_of(group.parts)
-        self.names = {parameter: names[parameter] for parameter in self.parameters}
+        self.names: dict[Tensor, str] = {parameter: names[parameter] for parameter in self.parameters}
         self._active = group.active
         if group.optimizer:
             self.optimizer = group.optimizer(self.parameters, self.settings)

@@ -149,7 +149,7 @@ def _fresh_prefix(store: Store, rank: int, count: int) -> str:
         prefix = store.get(f"answer/{own}").decode()
         store.set(f"{prefix}/heard/{rank}", "")
         return prefix
-    deadline = time.monotonic() + store.timeout.total_seconds()
+    deadline = time.monotonic() + _PATIENCE["gloo"].total_seconds()
     while not store.check([f"{own}/heard/{peer}" for peer in range(1, count)]):
         if time.monotonic() > deadline:
             raise RuntimeError("not all processes arrived")
