@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -8,6 +9,8 @@ from tests.shared import SHARED, unavailable
 
 # Two test processes share two cores, and the thread count changes the bits.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+gc.set_threshold(50_000)  # As the command line does, and for the same reason.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")

@@ -105,3 +105,9 @@ def test_the_demo_ends_with_a_report_and_commands_that_work(cli, tmp_path):
     predict, info, _ = (shlex.split(line)[1:] for line in result.out.partition("Next, try:\n")[2].splitlines())
     assert cli(*predict).code == 0
     assert json.loads(cli(*info, "--json").out)["step"] == 2
+
+
+def test_init_warns_when_the_default_preset_is_for_another_network(cli, tiny_runs):
+    command = "train", "deblur", "--init", tiny_runs.run("deblur"), "--device", "cpu", "--dry-run"
+    assert "Try --preset paper" in cli(*command).err
+    assert "Try --preset" not in cli(*command, "--preset", "small").err

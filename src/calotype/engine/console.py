@@ -1,5 +1,7 @@
 """How a command talks and ends: messages on standard error, and an exit code in place of a traceback."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -42,6 +44,9 @@ def messages_on_stderr() -> Iterator[None]:
 
 def exit_code_of(command: Callable[[], object]) -> int:
     """Run `command`, and explain any failure that is not a fault in the code."""
+    # Importing torch makes a million lasting objects; collecting over and over, and at exit, costs a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     with messages_on_stderr():
         try:
             command()

@@ -115,8 +115,8 @@ class TrainedGroup:
                 # Fused optimisers walk raw memory, so a moment must be laid out as its parameter is.
                 if isinstance(moment, Tensor) and moment.ndim and moment.shape == parameter.shape:
                     moments[key] = torch.empty_like(parameter).copy_(moment)
-        for (parameter, name), average in zip(self.names.items(), self.averages, strict=False):
-            average.copy_(state["averages"].get(name, parameter.detach()))
+        for parameter, average in zip(self.parameters, self.averages, strict=False):
+            average.copy_(state["averages"].get(self.names[parameter], parameter.detach()))
         if self.scale and state["scale"]:
             self.scale = LossScale(**state["scale"])
 

@@ -65,9 +65,20 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
+    if init and not request.preset:
+        _warn_if_preset_is_for_another_network(recipe, preset, stored.get("network.kind"))
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
     return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
+
+
+def _warn_if_preset_is_for_another_network(recipe: RecipeType, preset: str, kind: str | None) -> None:
+    presets = {
+        name: flatten(resolve(recipe.settings_type, layer).model_dump()) for name, layer in recipe.presets.items()
+    }
+    suited = [name for name, settings in presets.items() if settings.get("network.kind") == kind]
+    if suited and preset in presets and preset not in suited:
+        log.warning("The losses and rates of %s are for another kind of network. Try --preset %s.", preset, suited[0])
 
 
 def _base(recipe: RecipeType, preset: str, folder: RunFolder, provenance: dict[str, Any]) -> Overrides:
