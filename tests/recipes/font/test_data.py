@@ -131,7 +131,7 @@ def test_an_empty_folder_is_refused(tmp_path):
 @pytest.mark.shared
 @pytest.mark.parametrize("folder", ["", "built"])
 def test_the_originals_database(folder):
-    found = Font.training_data(TINY / folder, settings(size=128, validate_every=None))
+    found = Font.training_data(TINY / folder, settings(size=128, validation_share=0))
     assert len(found.train) == 15 and found.facts["content_font"] == "wenkai" and not found.skipped
     sample = found.train.sample(4, np.random.default_rng(0))
     character = sorted("湖村江明林沐")[sample.character]

@@ -92,8 +92,9 @@ def test_impossible_shapes_are_refused(changes, key):
         resolve(FontSettings, changes)
 
 
-def test_strokes_export_to_onnx(cli, model_file, model, letters, tmp_path):
+def test_strokes_export_to_onnx(cli, model_file, model, letters, tmp_path, monkeypatch):
     onnxruntime = pytest.importorskip("onnxruntime")
+    monkeypatch.setattr("calotype.recipes.font.skeleton._THINNING_PASSES", 2)  # Each pass is slow to export.
     assert cli("export", model_file, "--out", tmp_path / "font.onnx").code == 0
     inputs = {"content": letters.numpy(), "references": letters[:2].numpy(), "mapping": np.tile([0, 1], (6, 1))}
     (drawn,) = onnxruntime.InferenceSession(tmp_path / "font.onnx").run(None, inputs)

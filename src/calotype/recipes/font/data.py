@@ -99,9 +99,6 @@ class TrainingSamples(Samples):
         font, characters = self.fonts[index % len(self.fonts)]
         return self.glyphs.sample(font, characters[random.integers(len(characters))])
 
-    def previews(self) -> list[Example[Grey]]:
-        return ScoredSamples(self.glyphs, [("sfsu", [name for name, _ in self.fonts], self.fonts[0][1])]).previews()
-
 
 Split = tuple[str, Sequence[str], Sequence[str]]
 """A split's name, fonts and characters."""
@@ -163,13 +160,11 @@ def training_data(root: Path, settings: FontSettings) -> Data:
             f"No seen font in {root} has a character together with its references and its content glyph. "
             "Check that the mapping belongs to this data."
         )
-    validation = None
     if held_fonts or held:
         log.info("Validation holds out %d seen characters and %s.", len(held), ", ".join(held_fonts) or "no font")
-        validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), held_fonts), (seen, held)))
     elif settings.validate_every:
         log.warning("Nothing is held out, so validation scores glyphs that are trained on.")
-        validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), []), (seen, [])))
+    validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), held_fonts), (seen, held)))
     faults: dict[str, str] = {}
     content = corpus.fonts[corpus.content].read(corpus.fonts[corpus.content].characters, settings.size, faults)
     skipped += [Skipped(corpus.fonts[corpus.content].path, fault) for fault in faults.values()]
@@ -205,7 +200,7 @@ def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
 
 def _divide(glyphs: Glyphs, settings: FontSettings) -> tuple[dict[str, list[str]], list[str], list[str], list[str]]:
     """Each trained font's characters, the fonts held out for validation, all trained characters, and those held out."""
-    corpus, share = glyphs.corpus, settings.validation_share if settings.validate_every else 0
+    corpus, share = glyphs.corpus, settings.validation_share
     usable = {font: [each for each in own if glyphs.is_usable(font, each)] for font, own in corpus.training.items()}
     _, held_fonts = hold_out([font for font in usable if usable[font] and font != corpus.content], share)
     seen, held = hold_out(list(dict.fromkeys(each for own in usable.values() for each in own)), share)
