@@ -27,6 +27,7 @@ from calotype.media.glyphs import (
     Placement,
     guess_placement,
     ink_box,
+    is_ideograph,
     is_visible,
     resized,
 )
@@ -54,16 +55,23 @@ class PictureGlyphs(GlyphSource):
         self.pictures, self.guide = pictures, guide
         self.characters = list(pictures)
         self.placements: dict[str, Placement] = {}
+        self.unscaled: set[str] = set()
+        """Characters read so far whose true size nothing tells."""
 
     def glyph(self, character: str, size: int, *, detailed: bool = False) -> Glyph | None:
         """If `detailed`, a picture that is not taken as it is comes large enough to trace."""
         pixels = self.grey(character)
         if pixels.shape != (size, size):
             pixels, size = cleaned(pixels), max(size, _DETAILED_SIDE) if detailed else size
-            if pixels.shape[0] == pixels.shape[1] and (character in self.placements or self._is_framed):
+            is_square = pixels.shape[0] == pixels.shape[1]
+            if is_square and character in self.placements:
                 pixels = resized(pixels, size)
+            elif is_square and self._is_framed:
+                pixels = resized(without_specks(pixels), size)
             else:
-                pixels = fitted(without_specks(pixels), size, self._guide_box(character) or _USUAL_BOX)
+                if not (like := self._guide_box(character)) and not is_ideograph(character[0]):
+                    self.unscaled.add(character)
+                pixels = fitted(without_specks(pixels), size, like or _USUAL_BOX)
         if not (box := ink_box(pixels)):
             return None
         return Glyph(pixels, self.placements.get(character) or guess_placement(character[0], box))
@@ -97,8 +105,16 @@ class FolderGlyphs(PictureGlyphs):
     def __init__(self, folder: Path, guide: GlyphSource | None = None) -> None:
         files: dict[str, Path] = {}
         self.skipped: list[Skipped] = []
-        for path in find_files(folder, IMAGE_SUFFIXES):
-            if (character := named_character(path.stem)) is None:
+        found = find_files(folder, IMAGE_SUFFIXES)
+        depth = min((len(path.parts) for path in found if named_character(path.stem)), default=sys.maxsize)
+        # Subfolders hold older drawings or earlier results, which must not pass for the user's own.
+        deeper = dict.fromkeys(path.parent for path in found if len(path.parts) > depth)
+        self.skipped += [Skipped(each, "it is a subfolder of the glyphs") for each in deeper]
+        found = [path for path in found if len(path.parts) <= depth]
+        stems = {path.stem for path in found if named_character(path.stem) or path.stem.isdigit()}
+        are_numbered = all(map(str.isdigit, stems)) and any(len(stem) > 1 for stem in stems)
+        for path in found:
+            if are_numbered or (character := named_character(path.stem)) is None:
                 self.skipped.append(Skipped(path, "it is not named after a character, as 字.png or U+5B57.png is"))
             elif files.setdefault(character, path) != path:
                 self.skipped.append(Skipped(path, f"{files[character]} is the same character"))

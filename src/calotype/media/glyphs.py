@@ -109,7 +109,8 @@ class FontGlyphs(GlyphSource):
             top = min(max(round(BASELINE * side) + y, 0), side - ink.height)
         page = Image.new("L", (side, side), 255)
         page.paste(0, (left, top), ink)
-        placement = Placement((left - x) / side, (top - y) / side, font.getlength(character) / side)
+        units, _ = self.face.tables["hmtx"][self.face.glyph_names[character]]
+        placement = Placement((left - x) / side, (top - y) / side, EM * units / self.face.tables["head"].unitsPerEm)
         return Glyph(resized(np.asarray(page), size), placement)
 
 

@@ -7,7 +7,8 @@ from calotype.media.glyphs import Box, Grey, ink_box
 
 _LONGEST_SIDE = 768
 _LEAST_CONTRAST = 0.2
-_SPECK_SHARE = 0.002
+_SPECK_SHARE = 0.004
+_RIM_SHARE = 0.06
 
 
 def cleaned(pixels: Grey) -> Grey:
@@ -34,11 +35,19 @@ def cleaned(pixels: Grey) -> Grey:
 
 
 def without_specks(pixels: Grey) -> Grey:
+    """Take out dust, and the ruling of the cell that the glyph was cut from."""
     from scipy import ndimage
 
     labels, _ = ndimage.label(pixels < 255, np.ones((3, 3)))
-    ink = np.bincount(labels.ravel(), 255.0 - pixels.ravel())
-    return np.where((ink < _SPECK_SHARE * ink.sum())[labels], np.uint8(255), pixels)
+    darkness, rim = 255.0 - pixels, round(_RIM_SHARE * min(pixels.shape)) + 1
+    ink = np.bincount(labels.ravel(), darkness.ravel())
+    inner = np.bincount(labels[rim:-rim, rim:-rim].ravel(), darkness[rim:-rim, rim:-rim].ravel(), len(ink))
+    is_stray, is_on_rim = ink < _SPECK_SHARE * ink.sum(), (inner < 0.02 * ink)
+    if is_on_rim.any():  # In a tight crop strokes lie there too, but they are as thick as the others.
+        depths = ndimage.distance_transform_edt(np.pad(labels, 1))[1:-1, 1:-1]
+        thickness = np.asarray(ndimage.maximum(depths, labels, np.arange(len(ink))))
+        is_stray |= is_on_rim & (thickness < 0.4 * thickness[~is_on_rim].max())
+    return np.where(is_stray[labels], np.uint8(255), pixels)
 
 
 def fitted(pixels: Grey, size: int, like: Box) -> Grey:
@@ -50,4 +59,5 @@ def fitted(pixels: Grey, size: int, like: Box) -> Grey:
     left, top = (round(own * side - span * wanted) for own, wanted in zip(box.centre, like.centre, strict=True))
     # Cropping pads with zeros, so the ink is made the bright part for a moment.
     window = Image.fromarray(255 - pixels).crop((left, top, left + round(span), top + round(span)))
-    return 255 - np.asarray(window.resize((size, size), Image.Resampling.BILINEAR))
+    result: Grey = 255 - np.asarray(window.resize((size, size), Image.Resampling.BILINEAR))
+    return result

@@ -12,6 +12,7 @@ from calotype.media.glyph_folders import PictureGlyphs, glyph_file_name, named_c
 from calotype.media.glyphs import Glyph, Placement
 from calotype.media.truetype import build_font
 from calotype.recipes.font.planning import make_plan
+from calotype.recipes.font.typeface import Spacing
 from tests.shared import DATA
 
 
@@ -107,7 +108,7 @@ def test_a_partial_font_keeps_its_outlines_and_spacing(model, fonts, tmp_path):
         )
         assert set(old[0]) >= set(new[0]) and len(new[0]) > 20
     widths = [tables["hmtx"][tables.getBestCmap()[ord(character)]][0] for character in "aW. "]
-    assert widths == pytest.approx([1233] * 4, abs=12)
+    assert widths == [1233] * 4
 
 
 @pytest.mark.shared
@@ -139,6 +140,38 @@ def test_scans_come_out_like_clean_glyphs(fonts, kind):
     assert iou(glyph.pixels, guide.glyph("g", 64).pixels) > 0.85 and glyph.pixels[0].min() == 255
 
 
+@pytest.mark.parametrize("width", [512, 600])
+def test_ruling_and_dust_are_not_ink(fonts, width):
+    guide = open_glyphs(fonts / "DejaVuSans.ttf")
+    cell = np.pad(guide.glyph("a", 512).pixels, ((0, 0), (0, width - 512)), constant_values=255)
+    cell[:3] = cell[-3:] = cell[:, :3] = cell[:, -3:] = cell[60:67, 60:67] = 0
+    pixels = PictureGlyphs({"a": cell}, guide).glyph("a", 64).pixels
+    assert iou(pixels, guide.glyph("a", 64).pixels) > 0.85 and pixels[:16].min() == 255
+
+
+def test_earlier_results_never_pass_for_the_users_own(own):
+    (own / "0ut").mkdir()
+    for name in ("a.png", "z.png"):
+        (own / "0ut" / name).write_bytes((own / "k.png").read_bytes())
+    found = open_glyphs(own)
+    assert found.pictures == {name: own / f"{name}.png" for name in "abk"} and found.skipped[0].path == own / "0ut"
+
+
+def test_own_pictures_that_cannot_be_traced_or_sized_are_left_out(model, own, caplog):
+    faint, dot = np.full((64, 64), 255, np.uint8), np.full((200, 300), 255, np.uint8)
+    faint[20:50, 30:34], dot[150:165, 40:55] = 150, 0
+    tables = TTFont(io.BytesIO(model.font({"a": own / "a.png", "i": faint, "。": dot}, "i")))
+    assert tables["glyf"]["i"].numberOfContours == 2 and ord("。") not in tables.getBestCmap()
+    assert "too faint" in caplog.text and "Your 。 is left out" in caplog.text
+
+
+def test_wide_punctuation_keeps_its_bearing_wherever_it_was_drawn():
+    centred = np.full((64, 64), 255, np.uint8)
+    centred[44:52, 28:36] = 0
+    content = Glyph(centred, Placement(24 / 64, 52 / 64, 51 / 64))
+    assert Spacing().place("。", np.roll(centred, -18, 1), content).origin == 6 / 64
+
+
 def test_pictures_of_the_models_size_are_taken_as_they_are():
     pixels = np.random.default_rng(0).integers(90, 200, (64, 64), np.uint8)
     np.testing.assert_equal(PictureGlyphs({"a": pixels}).glyph("a", 64).pixels, pixels)
@@ -162,9 +195,10 @@ def test_references_can_be_chosen_by_parts(model, own, tmp_path):
     assert make_plan(model, own, "B", decomposition=tmp_path / "parts.txt").mapping == {"B": ["b", "k", "a"]}
 
 
-def test_unnamed_references_are_spread(model, own):
-    for path in list(own.iterdir()):
-        path.rename(path.with_stem(f"scan {path.stem}"))
+@pytest.mark.parametrize("stems", [("scan a", "scan b", "scan c"), ("8", "9", "10")])
+def test_unnamed_references_are_spread(model, own, stems):
+    for path, stem in zip(list(own.iterdir()), stems, strict=True):
+        path.rename(path.with_stem(stem))
     assert len(set(make_plan(model, own, "B").mapping["B"])) == 3
 
 

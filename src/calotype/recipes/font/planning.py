@@ -115,7 +115,7 @@ def _open(given: Given, guide: GlyphSource | None = None) -> GlyphSource:
         return source
     if guide and source.skipped and not source.characters:
         log.warning("No picture in %s is named after its character, as 字.png is, so they give only the style.", given)
-        unnamed = PictureGlyphs({str(path): path for path, _ in source.skipped}, guide)
+        unnamed = PictureGlyphs({str(path): path for path, _ in source.skipped if not path.is_dir()}, guide)
         unnamed.path = source.path
         return unnamed
     warn_of(source.skipped)

@@ -9,9 +9,9 @@ from pathlib import Path
 from calotype.engine.prepared import preparing
 from calotype.engine.samples import hold_out
 from calotype.errors import CalotypeError
-from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, comparable, find_files, warn_of
+from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, Skipped, comparable, find_files, warn_of
 from calotype.media.fonts import count_faces
-from calotype.media.glyph_folders import FolderGlyphs, open_glyphs, png_bytes, write_glyph_folder
+from calotype.media.glyph_folders import FolderGlyphs, named_character, open_glyphs, png_bytes, write_glyph_folder
 from calotype.media.glyphs import FontGlyphs, Glyph, GlyphSource
 from calotype.media.specimens import glyph_table
 from calotype.recipes.font.corpus import GLYPHS, MAPPING, Manifest
@@ -121,10 +121,11 @@ def _fonts_in(source: Path) -> list[Path]:
         return [source]
     files = find_files(source, FONT_SUFFIXES | IMAGE_SUFFIXES)
     fonts = [path for path in files if path.suffix.lower() in FONT_SUFFIXES]
-    folders = dict.fromkeys(path.parent for path in files if path.suffix.lower() in IMAGE_SUFFIXES)
-    for folder in folders:  # A preview beside font files or their folders does not make a font.
-        if not any(folder in other.parents for other in [*fonts, *folders]):
-            fonts.append(folder)
+    pictures = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    folders = dict.fromkeys(path.parent for path in pictures if named_character(path.stem))
+    fonts += [folder for folder in folders if folder.parent not in folders]
+    unnamed = dict.fromkeys(path.parent for path in pictures if path.parent not in folders)
+    warn_of(Skipped(folder, "none of its pictures is named after a character, as 字.png is") for folder in unnamed)
     if not fonts:
         raise CalotypeError(f"Found no font files and no pictures of glyphs in {source}. Check the path.")
     return fonts

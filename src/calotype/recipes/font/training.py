@@ -26,6 +26,7 @@ class Font(Recipe[FontSettings, FontModel]):
     model_type = FontModel
     scorer_type = FontScorer
     presets = PRESETS
+    inherited = ("network", "size")
 
     def __init__(self, model: FontModel) -> None:
         super().__init__(model)

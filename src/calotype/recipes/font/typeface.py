@@ -33,6 +33,8 @@ class Spacing:
         fixed = (self.wide_advance or advance) if is_wide(character) else self.narrow_advance
         if fixed and advance:
             origin, advance = origin + (advance - fixed) / 2, fixed
+            if box and plain and not is_ideograph(character):  # The content's 。 is centred; a drawn one need not be.
+                origin += box.centre[0] - plain.centre[0]
         elif advance and box and plain:  # Combining marks have no advance.
             origin += box.left - plain.left - self.bearing
             advance += (box.right - box.left) - (plain.right - plain.left) + 2 * self.bearing
@@ -102,8 +104,10 @@ class Typeface:
             except CalotypeError as error:
                 self.plan.report(str(error))
                 continue
-            if not glyph:
-                log.warning("The reference for %s is blank, and is left out.", character)
+            if not glyph or glyph.pixels.min() > 127:
+                log.warning("Your %s is blank or too faint to trace, and is left out of the font.", character)
+            elif character in own.unscaled:
+                log.warning("Your %s is left out: only a --content font that has it can tell its size.", character)
             elif character in content and character not in own.placements:
                 placement = self.spacing.place(character, glyph.pixels, content[character])
                 glyphs[character] = Glyph(glyph.pixels, placement)
