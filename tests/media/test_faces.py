@@ -94,12 +94,18 @@ def test_the_square_follows_a_walking_face_smoothly_through_a_short_loss():
     assert np.abs(np.diff([track.at(time).left for time in times])).max() <= 4
 
 
-def test_the_square_jumps_at_a_cut_and_knows_when_the_face_is_gone():
-    before, after = Box(0, 0, 100), Box(300, 0, 80)
-    track = follow(9, lambda time: [before] if time <= 2 else [after] if time <= 5 else [])
+def test_the_square_jumps_at_a_cut_but_never_to_someone_elsewhere():
+    before, after, other = Box(0, 0, 100), Box(90, 0, 100), Box(400, 0, 100)
+    track = follow(9, lambda time: [before] if time <= 2 else [after] if time <= 5 else [other])
     assert [track.at(time) for time in (2, 2.05, 2.15, 9)] == [before, before, after, after]
-    assert [track.nearest_time(time) for time in (1, 4, 8)] == [1, 4, 5]
+    assert [track.nearest_time(time) for time in (1, 2.05, 2.15, 8)] == [1, 2.05, 2.15, 5]
     assert follow(1, lambda _: []) is None
+
+
+def test_a_face_that_is_often_lost_still_outranks_a_smaller_steady_one():
+    face, bystander = Box(0, 0, 100), Box(400, 0, 60)
+    track = follow(10, lambda time: [bystander] if 2 < time < 3.5 or 6 < time < 7.5 else [face, bystander])
+    assert {track.at(time) for time in range(11)} == {face}
 
 
 def yunet_stand_in(path, side=64):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ _LOOK_EVERY = Fraction(1, 5)
 """Seconds between detections."""
 _PATIENCE = 1.0
 """Seconds for which an unseen face is taken to be still there."""
-_FURTHEST_JUMP, _LARGEST_GROWTH = 0.75, 1.7
+_FURTHEST_JUMP, _FURTHEST_RETURN, _LARGEST_GROWTH = 0.75, 1.25, 1.7
 _SLACK = 0.2
 """The share of its width that a face may move or grow by before the square follows."""
 
@@ -65,20 +66,32 @@ def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting
 
 
 def main_track(runs: list[list[Sighting]], end: float) -> Track | None:
-    """Follow the face that is largest for longest and, where it is absent, the next best, up to the time `end`."""
-    chosen: list[list[Sighting]] = []
-    for run in sorted(runs, key=lambda run: -sum(sighting.box.side for sighting in run)):
-        apart = all(run[-1].time < other[0].time or other[-1].time < run[0].time for other in chosen)
-        if apart and (len(run) > 1 or not chosen):  # A lone sighting is usually false.
-            chosen.append(run)
-    if not chosen:
+    """Follow the one face that is largest for longest, in a video whose last frame is at `end`.
+
+    A run continues an earlier one that ended at about its place and size. Any other may be someone else.
+    """
+    people: list[list[list[Sighting]]] = []
+    for run in [run for run in runs if len(run) > 1] or runs:  # A lone sighting is usually false.
+        if person := next((person for person in people if _continues(person[-1][-1], run[0])), None):
+            person.append(run)
+        else:
+            people.append([run])
+    if not people:
         return None
-    track = Track(sorted(chosen))
+    track = Track(max(people, key=lambda person: sum(sighting.box.side for run in person for sighting in run)))
+    for before, after in pairwise(track.spans):
+        if after[0] - before[1] <= _PATIENCE:
+            before[1] = after[0] = (before[1] + after[0]) / 2
     if track.spans[0, 0] <= _PATIENCE:
         track.spans[0, 0] = 0.0
     if track.spans[-1, 1] >= end - _PATIENCE:
         track.spans[-1, 1] = end
     return track
+
+
+def _continues(last: Sighting, first: Sighting) -> bool:
+    alike = 1 / _LARGEST_GROWTH < first.box.side / last.box.side < _LARGEST_GROWTH
+    return alike and last.time < first.time and first.box.distance(last.box) < _FURTHEST_RETURN
 
 
 def _looks(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -11,7 +11,7 @@ from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
 from calotype.recipes.reenact.training import Reenact
 
 
-def _random_model(kind="dpe", **settings):
+def _random_model(kind="published", **settings):
     """A tiny model none of whose weights is zero, so that every layer counts."""
     torch.manual_seed(0)
     model = ReenactModel(resolve(ReenactSettings, PRESETS["tiny"], {"network.kind": kind}, settings), {})
@@ -29,7 +29,7 @@ def random_model():
 @pytest.fixture(scope="session")
 def model_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for kind in ("dpe", "warp"):
+    for kind in ("published", "warp"):
         model = _random_model(kind, size=32)
         (folder / f"{kind}.safetensors").write_bytes(encode_model(header_for(Reenact, model), model.state_dict()))
     return {path.stem: path for path in folder.iterdir()}

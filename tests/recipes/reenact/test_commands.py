@@ -14,6 +14,7 @@ from calotype.media.labels import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.reenact.footage import Footage
 from calotype.recipes.reenact.transfer import transfer
+from tests.media.samples import make_clip
 from tests.shared import DATA
 
 
@@ -56,8 +57,8 @@ def scene():
 
 @pytest.mark.parametrize("mode", ["expression", "pose", "both"])
 def test_images_give_what_python_gives_with_a_label(predict, stills, model_files, tmp_path, mode):
-    assert predict(*stills[:2], tmp_path / "out", "--no-crop", "--mode", mode, kind="dpe").code == 0
-    expected = calotype.load(model_files["dpe"]).predict(*map(read_rgb, stills[:2]), mode=mode)
+    assert predict(*stills[:2], tmp_path / "out", "--no-crop", "--mode", mode, kind="published").code == 0
+    expected = calotype.load(model_files["published"]).predict(*map(read_rgb, stills[:2]), mode=mode)
     (result,) = (tmp_path / "out").iterdir()
     np.testing.assert_array_equal(read_rgb(result), expected)
     assert SYNTHETIC_COMMENT.encode() in result.read_bytes()
@@ -66,7 +67,10 @@ def test_images_give_what_python_gives_with_a_label(predict, stills, model_files
 def test_a_photo_keeps_its_alpha_its_16_bits_and_every_pixel_away_from_the_face(predict, scene, stills, tmp_path):
     pixels, alpha = scene.astype(np.uint16) * 256 + 7, np.full(scene.shape[:2], 60000, np.uint16)
     write_picture(tmp_path / "photo.png", Picture(pixels, alpha))
-    assert predict(tmp_path / "photo.png", stills[0], tmp_path / "out.png", "--driving-box", "0,0,32").code == 0
+    inputs, flags = (tmp_path / "photo.png", stills[0]), ("--driving-box", "0,0,32")
+    assert "on white" in predict(*inputs, tmp_path / "posed.png", *flags).err
+    assert read_picture(tmp_path / "posed.png").alpha is None
+    assert predict(*inputs, tmp_path / "out.png", *flags, "--mode", "expression").code == 0
     result = read_picture(tmp_path / "out.png")
     rows, columns, _ = np.nonzero(result.pixels != pixels)
     assert rows.min() < 45 < rows.max() < 95
@@ -89,8 +93,14 @@ def test_frames_are_matched_by_time_and_follow_the_driver(predict, faces, model_
 
 def test_a_still_driver_leaves_the_source_video_its_timing(predict, faces, stills, tmp_path):
     source = write_clip(tmp_path / "s.mkv", faces(5), Fraction(30000, 1001))
-    assert predict(source, stills[2], tmp_path / "out.mp4", "--no-crop", kind="dpe").code == 0
+    assert predict(source, stills[2], tmp_path / "out.mp4", "--no-crop", kind="published").code == 0
     assert list(VideoReader(tmp_path / "out.mp4").times()) == [Fraction(1001 * n, 30000) for n in range(5)]
+
+
+def test_a_silent_driver_says_that_the_sources_sound_is_lost(predict, faces, tmp_path):
+    make_clip(tmp_path / "s.mp4", sound="aac")
+    result = predict(tmp_path / "s.mp4", write_clip(tmp_path / "d.mkv", faces(2)), tmp_path / "out.mp4", "--no-crop")
+    assert "The result is silent" in result.err
 
 
 def test_relative_motion_starts_from_the_source_itself(predict, faces, stills, tmp_path):
@@ -108,7 +118,7 @@ def test_frames_without_a_face_are_left_alone_or_take_the_nearest_motion(predict
     empty = np.random.default_rng(0).integers(100, 110, scene.shape, np.uint8)
     clip = write_clip(tmp_path / "clip.mkv", [scene, scene, empty, empty, empty], 2)
     result = predict(clip, stills[0], tmp_path / "a.mkv", "--driving-box", "0,0,32")
-    assert "no face in 3 frames" in result.err
+    assert "face in 3 frames" in result.err
     changed = (read_clip(tmp_path / "a.mkv") != read_clip(clip)).any((1, 2, 3))
     assert changed.tolist() == [True, True, False, False, False]
     assert predict(stills[0], clip, tmp_path / "b.mkv", "--box", "0,0,32").code == 0
@@ -132,7 +142,7 @@ def test_a_longer_video_needs_no_more_memory(predictor, scene, tmp_path):
 @pytest.mark.shared
 def test_speech_keeps_every_frame_its_sound_and_its_surroundings(predict, tmp_path):
     speech, out = DATA / "reenact/full/speech.mp4", tmp_path / "out.mp4"
-    assert predict(speech, speech, out, kind="dpe").code == 0
+    assert predict(speech, speech, out, kind="published").code == 0
     assert list(VideoReader(out).times()) == [Fraction(n, 25) for n in range(75)]
     assert sound(out) == sound(speech)
     change = np.abs(read_clip(out) - read_clip(speech))
@@ -151,6 +161,7 @@ def test_speech_keeps_every_frame_its_sound_and_its_surroundings(predict, tmp_pa
         ("out.png", ["--no-crop", "--box", "90,0,20"], 1, "does not fit"),
         ("out.png", ["--pose-box", "0,0,9"], 2, "needs --pose"),
         ("out.png", ["--detector", "missing.onnx"], 1, "missing.onnx"),
+        ("out.png", ["--relative"], 2, "has no movement"),
         ("out.png", [], 1, "Found no face"),
     ],
 )

@@ -7,7 +7,7 @@ from calotype.errors import UsageError
 from calotype.recipes.reenact.moves import head_move, positions
 from calotype.recipes.reenact.portrait import as_images
 
-kinds = pytest.mark.parametrize("kind", ["dpe", "warp"])
+kinds = pytest.mark.parametrize("kind", ["published", "warp"])
 
 
 def difference(first, second):
@@ -85,7 +85,7 @@ def test_a_changed_portrait_knows_its_motion(kind, predictor, faces):
 
 
 def test_wrong_calls(predictor, faces):
-    model, frames = predictor("dpe"), np.stack(faces(3))
+    model, frames = predictor("published"), np.stack(faces(3))
     with pytest.raises(UsageError, match="Unknown mode 'exp'"):
         model.predict(frames[0], frames[1], mode="exp")
     with pytest.raises(UsageError, match="takes one driver"):

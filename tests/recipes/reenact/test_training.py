@@ -23,7 +23,7 @@ def update(model, frames, step=1, precision="fp32"):
     return Updater(Reenact(model), Runtime(precision=precision)).update([Pair(*pair) for pair in pairs], step)
 
 
-@pytest.mark.parametrize("kind", ["dpe", "warp"])
+@pytest.mark.parametrize("kind", ["published", "warp"])
 def test_micro_batches_equal_one_batch(kind, random_model, faces):
     whole, split = (
         update(random_model(kind, accumulate=count, loss={"adversarial": 0}), faces(8, 16), precision="fp64")
@@ -34,7 +34,7 @@ def test_micro_batches_equal_one_batch(kind, random_model, faces):
     assert split.gradient_norms == pytest.approx(whole.gradient_norms, rel=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["dpe", "warp"])
+@pytest.mark.parametrize("kind", ["published", "warp"])
 def test_a_bfloat16_step_is_near_the_float32_one(kind, random_model, faces):
     full, half = (update(random_model(kind), faces(8, 16), 2, precision) for precision in ("fp32", "bf16"))
     assert half.losses == pytest.approx(full.losses, rel=0.05, abs=1e-3)
@@ -106,7 +106,7 @@ def test_scores_are_means_over_frames_and_then_over_clips(predictor):
         return [np.full((32, 32, 3), level, np.uint8) for level in levels]
 
     samples = Animations([Frames("long", flat(0, 10, 20, 30)), Frames("short", flat(0, 100))], 32)
-    result = score(ReenactScorer(predictor("dpe"), samples, in_training=False))
+    result = score(ReenactScorer(predictor("published"), samples, in_training=False))
     assert result.count == 4
     assert result.baselines["copy"]["l1"] == pytest.approx((20 + 100) / 2 / 255)
     assert result.details["clips"]["short"]["copy/psnr"] == pytest.approx(20 * np.log10(2.55))

@@ -19,7 +19,7 @@ from calotype.media.images import decode_rgb
 from calotype.media.text import read_text
 from calotype.media.video import VideoReader
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _FOLDERS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
 _LONGEST_STRETCH = 1.2
@@ -89,7 +89,7 @@ def find_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skip
     if split in folders:
         return _video_clips(folders[split], find_files(folders[split], VIDEO_SUFFIXES))
     if split == "test" and not folders:
-        logger.warning("%s has no test folder, so all its clips are scored. Be sure that none was trained on.", root)
+        log.warning("%s has no test folder, so all its clips are scored. Be sure that none was trained on.", root)
     if split == "train" or (split == "test" and not folders):
         loose = [path for path in find_files(root, VIDEO_SUFFIXES) if set(folders.values()).isdisjoint(path.parents)]
         return _video_clips(root, loose)

@@ -17,7 +17,7 @@ from calotype.media.limits import MEGABYTE
 from calotype.recipes.reenact.clips import Clip, find_clips, person
 from calotype.recipes.reenact.settings import ReenactSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _PAIRS_PER_PERSON = 100
 _FRAMES_PER_READ = 256
@@ -132,7 +132,7 @@ def _decodes(clip: Clip) -> bool:
     try:
         return clip.length > 1
     except CalotypeError as error:
-        logger.warning("Leaving a clip out of the scores. %s", error)
+        log.warning("Leaving a clip out of the scores. %s", error)
         return False
 
 

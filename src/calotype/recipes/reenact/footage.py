@@ -16,6 +16,7 @@ from calotype.media.faces import Box, Detector
 from calotype.media.files import VIDEO_SUFFIXES
 from calotype.media.images import read_rgb
 from calotype.media.video import VideoReader, frames_at
+from calotype.media.video.decoding import open_container
 
 MARGIN = 1.8
 """The side of a crop, in widths of the face."""
@@ -86,6 +87,13 @@ class Footage:
     def end(self) -> Fraction:
         """The time of the last frame."""
         return max(self.video.times()) if self.video else Fraction(0)
+
+    @cached_property
+    def has_sound(self) -> bool:
+        if self.video is None:
+            return False
+        with open_container(self.path) as container:
+            return bool(container.streams.audio)
 
     @cached_property
     def _track(self) -> Track | None:

@@ -11,6 +11,9 @@ from torch.nn import functional
 
 _SHIFT, _TURN, _ZOOM = 0.15, math.radians(12), 0.1
 _MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.45, 0.17, 0.07
+_SLIDE, _BEND, _KNOTS = (0.25, 0.1), 0.09, 4
+_FRAME_AMOUNTS = 6 + 2 * _KNOTS**2
+REFRAMING_AMOUNTS = 3 * _FRAME_AMOUNTS + 3
 
 
 def positions(like: Tensor, height: int, width: int) -> Tensor:
@@ -73,8 +76,21 @@ def recoloured(images: Tensor, amounts: Tensor) -> Tensor:
 
 
 def reframed(source: Tensor, target: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
-    """Give both frames of each pair one new framing, and each its own head movement, by 13 amounts."""
-    framing, first, second, strength = amounts.split(4, 1)
+    """Give both frames of each pair one new framing and shape, and each a movement of its own."""
+    shared, *own, strengths = amounts.split(_FRAME_AMOUNTS, 1)
     # Powers make most movements slight, as most real ones are.
-    framing, strength = 2.5 * framing * framing.abs(), 1.5 * strength**3
-    return moved(source, head=framing + strength * first), moved(target, head=framing + strength * second)
+    head, turn, bend = (strengths * strengths.abs() ** 1.5).split(1, 1)
+    framing = 2.5 * shared[:, :4] * shared[:, :4].abs()
+    frames = []
+    for images, movement in zip((source, target), own, strict=True):
+        grid = head_move(positions(images, *images.shape[2:]), framing + head * movement[:, :4])
+        slide = 0.3 * shared[:, 4:6] ** 3 + turn * movement[:, 4:6]
+        frames.append(sample(images, _bent(grid, slide, shared[:, 6:] + bend * movement[:, 6:])))
+    return frames[0], frames[1]
+
+
+def _bent(grid: Tensor, slide: Tensor, knots: Tensor) -> Tensor:
+    """Slide the face within its outline, as a turn or a nod does, and bend the whole picture between some knots."""
+    face = torch.exp(-(grid / grid.new_tensor([0.3, 0.5])).square().sum(-1, keepdim=True) / 2)
+    bends = sample(knots.reshape(-1, 2, _KNOTS, _KNOTS), grid, "bilinear").permute(0, 2, 3, 1)
+    return grid + face * slide[:, None, None] * grid.new_tensor(_SLIDE) + _BEND * bends

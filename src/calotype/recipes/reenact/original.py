@@ -17,7 +17,7 @@ from calotype.nn.weights import load_strictly
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.settings import ReenactSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _UNUSED = re.compile(r"\.kernel$|\.noise\.weight$|\.to_rgb1\.")
 _LIA_PARTS = {"enc.net_app.": "enc.net_app.", "enc.fc.": "mlp.", "dec.direction.": "dir."}
@@ -85,13 +85,13 @@ def read_original(path: Path, overrides: Overrides) -> Converted:
         }
     weights = translate(tensors)
     settings = resolve(ReenactSettings, _shape(weights, path), overrides)
-    if settings.network.kind != "dpe":
-        raise UsageError(f"{path} holds DPE's networks, so network.kind must be dpe.")
+    if settings.network.kind != "published":
+        raise UsageError(f"{path} holds DPE's networks, so network.kind must be published.")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         model = ReenactModel(settings, {"untrained_decoders": True} if is_lia else {})
     if is_lia:
-        logger.warning("%s is LIA's model, which has neither of DPE's decoders. Train it with --init.", path)
+        log.warning("%s is LIA's model, which has neither of DPE's decoders. Train it with --init.", path)
         fresh = model.generator.state_dict().items()
         weights |= {name: tensor for name, tensor in fresh if name.startswith(("expression.", "pose."))}
     load_strictly(model.generator, weights, path)

@@ -28,7 +28,7 @@ class ReenactModel(Model[ReenactSettings]):
         super().__init__(settings, facts)
         size, network = settings.size, settings.network
         self.generator = (
-            Dpe(size, network.width, network.motion) if network.kind == "dpe" else Warper(size, network.width)
+            Dpe(size, network.width, network.motion) if network.kind == "published" else Warper(size, network.width)
         )
 
     def predict(self, source: Picture, driving: Picture, pose: Picture | None = None, *, mode: str = "both") -> Picture:

@@ -15,9 +15,10 @@ from calotype.media.outputs import plan_outputs
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.reenact.footage import MARGIN
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
-_FEWEST_SIGHTINGS = 3
+_FEWEST_SIGHTINGS, _MOST_SIGHTINGS = 3, 75
+"""Half a second and 15 seconds: training reads only the start of a longer clip."""
 
 
 def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, overwrite: bool) -> None:
@@ -34,19 +35,21 @@ def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, ov
                 failures.append(str(error))
                 continue
             if not found:
-                logger.warning("Found no face in %s. A better --detector may.", source)
+                log.warning("Found no face in %s. A better --detector may.", source)
             clips += [{"file": path.relative_to(folder).as_posix(), **facts} for path, facts in found]
         if not clips:
             raise CalotypeError("\n  ".join(["No face clip could be cut from these videos.", *failures]))
         manifest |= {"size": size, "clips": clips}
-    logger.info("Wrote %d face clips to %s.", len(clips), out)
+    log.info("Wrote %d face clips to %s.", len(clips), out)
     if failures:
         raise CalotypeError("\n  ".join([f"Left out {len(failures)} video(s):", *failures]))
 
 
 def _cut(source: Path, name: Path, size: int, detector: Detector) -> Iterator[tuple[Path, dict[str, Any]]]:
     with VideoReader(source) as video:
-        waiting = [Track([run]) for run in find_runs(video, detector) if len(run) >= _FEWEST_SIGHTINGS]
+        runs = find_runs(video, detector)
+        pieces = [run[n : n + _MOST_SIGHTINGS] for run in runs for n in range(0, len(run), _MOST_SIGHTINGS)]
+        waiting = [Track([piece]) for piece in sorted(pieces) if len(piece) >= _FEWEST_SIGHTINGS]
         paths = {track: name.with_stem(f"{name.stem}#{n:03d}") for n, track in enumerate(waiting, 1)}
         running: dict[Track, tuple[VideoWriter, ExitStack]] = {}
         with ExitStack() as all_writers:

@@ -8,12 +8,12 @@ from calotype.engine.settings import Count, GroupSettings, Length, Overrides, Se
 
 
 class NetworkSettings(Section):
-    kind: Literal["dpe", "warp"] = "dpe"
+    kind: Literal["published", "warp"] = "published"
     """The published networks, or a small one that only warps its source and learns in minutes."""
     width: Annotated[int, Field(ge=4, le=2048, multiple_of=4)] = 512
     """Channels in the widest layers, and the length of DPE's code."""
     motion: Annotated[int, Field(ge=1, le=512)] = 20
-    """How many numbers describe a frame's motion (dpe)."""
+    """How many numbers describe a frame's motion (published)."""
 
 
 class LossSettings(Section):
@@ -23,7 +23,7 @@ class LossSettings(Section):
     """The image sizes, each half the last, at which the perceptual loss is taken."""
     perceptual: Weight = 10.0
     """The weight of every perceptual distance."""
-    pixel: Weight = 1.0
+    l1: Weight = 1.0
     """The weight of every mean absolute error."""
     halfway: Weight = 1.0
     """The weight of the terms that make the two half-transferred pictures agree."""
@@ -43,7 +43,7 @@ class DataSettings(Section):
     max_frames: Annotated[int, Field(ge=2)] = 500
     """Training pairs come from this many frames at the start of each clip."""
     augment: bool = False
-    """Mirror, recolour and move each pair, and give its frames made-up head movements."""
+    """Mirror, recolour, move and bend each pair, and give its frames made-up head movements."""
 
 
 class EvaluationSettings(Section):
@@ -78,13 +78,13 @@ class ReenactSettings(Settings):
             raise ValueError(f"`size` ({self.size}) should be a power of two, such as 64 or 256")
         if self.size < 2**self.loss.scales:
             raise ValueError(f"`size` ({self.size}) is too small for {self.loss.scales} `loss.scales`")
-        if self.network.kind == "dpe" and self.network.motion > self.network.width:
+        if self.network.kind == "published" and self.network.motion > self.network.width:
             raise ValueError(f"`network.motion` ({self.network.motion}) exceeds `network.width`")
         return self
 
 
 _SMALL: Overrides = {
-    "steps": 4000,
+    "steps": 3000,
     "batch_size": 8,
     "size": 64,
     "validate_every": 500,
@@ -109,7 +109,7 @@ _SMALL: Overrides = {
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
-    "demo": _SMALL | {"steps": 600, "validate_every": 150, "preview_every": 150},
+    "demo": _SMALL | {"steps": 600, "validate_every": 200, "preview_every": 200},
     "tiny": {
         "steps": 6,
         "batch_size": 4,

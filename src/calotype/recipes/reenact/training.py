@@ -16,7 +16,7 @@ from calotype.nn.pictures import sheet
 from calotype.nn.precision import full_precision
 from calotype.recipes.reenact import data
 from calotype.recipes.reenact.demo import make_demo
-from calotype.recipes.reenact.moves import moved, recoloured, reframed
+from calotype.recipes.reenact.moves import REFRAMING_AMOUNTS, moved, recoloured, reframed
 from calotype.recipes.reenact.networks import Discriminator
 from calotype.recipes.reenact.original import read_original
 from calotype.recipes.reenact.perceptual import Perceptual
@@ -56,7 +56,7 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         if self.settings.data.augment and context.training:
             look = 2 * context.rand(8) - 1
             source, target = recoloured(frames[0], look), recoloured(frames[1], look)
-            a, b, as_framed = generator.see(*reframed(source, target, 2 * context.rand(13) - 1), source)
+            a, b, as_framed = generator.see(*reframed(source, target, 2 * context.rand(REFRAMING_AMOUNTS) - 1), source)
         else:
             a, b = generator.see(*frames)
             as_framed = a
@@ -91,7 +91,7 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         errors = self.perceptual([(output, target) for *_, output, target in distances]).sum((1, 2))
         for (name, perceptual, pixel, output, target), error in zip(distances, errors, strict=True):
             terms[name] = terms.get(name, 0) + loss.perceptual * perceptual * error
-            terms[f"{name}_l1"] = terms.get(f"{name}_l1", 0) + loss.pixel * pixel * l1_loss(output, target)
+            terms[f"{name}_l1"] = terms.get(f"{name}_l1", 0) + loss.l1 * pixel * l1_loss(output, target)
         return terms
 
     def _separation(self, source: Portrait, context: Context) -> Tensor:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from calotype.media.images import read_picture, write_picture
+from calotype.errors import UsageError
+from calotype.media.images import Picture, read_picture, write_picture
 from calotype.media.images.picture import eight_bit
 from calotype.media.outputs import check_output, plan_outputs
 from calotype.media.overlap import WriteBehind, read_ahead
@@ -18,7 +19,7 @@ from calotype.recipes.reenact.commands import check_mode
 from calotype.recipes.reenact.footage import Footage, Shot
 from calotype.recipes.reenact.prediction import FRAMES_PER_BATCH, ReenactModel
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 Times = Callable[[], Iterable[Fraction]]
 
@@ -40,6 +41,8 @@ def transfer(
     """
     check_mode(mode, separate_pose=pose is not None)
     drivers = [driving] if pose is None else [driving, pose]
+    if relative and (still := next((driver for driver in drivers if driver.video is None), None)):
+        raise UsageError(f"{still.path} is a still picture, which has no movement. Leave out --relative.")
     inputs = [*drivers, source]
     leader = next((footage for footage in inputs if footage.video), None)
     suffix = ".mp4" if leader else ".png"
@@ -53,7 +56,7 @@ def transfer(
             for shot, face in results:
                 writer.submit(_write_frame, video, shot, face)
         _report_gaps(inputs, leader, source)
-    logger.info("Wrote %s.", target)
+    log.info("Wrote %s.", target)
     return target
 
 
@@ -95,8 +98,11 @@ def _write_frame(video: VideoWriter, shot: Shot, face: np.ndarray) -> None:
 def _write_still(
     model: ReenactModel, source: Footage, drivers: list[Footage], target: Path, *, mode: str, relative: bool
 ) -> None:
-    """The source keeps its alpha, its colour profile and, wherever nothing changed, all 16 bits."""
+    """The source keeps its colour profile, its alpha unless the head moves, and 16 bits where nothing changed."""
     picture = read_picture(source.path)
+    if picture.alpha is not None and mode != "expression":
+        log.info("Laying %s on white, since its transparent parts would not follow a new pose.", source.path)
+        picture = Picture(source.still.pixels)
     before = eight_bit(picture.pixels)
     source.still = source.still._replace(pixels=before)
     ((shot, face),) = _animate(model, source, drivers, lambda: [Fraction(0)], mode=mode, relative=relative)
@@ -108,9 +114,11 @@ def _write_still(
 
 def _report_gaps(inputs: list[Footage], leader: Footage, source: Footage) -> None:
     for footage in inputs:
+        if footage.has_sound and not leader.has_sound:
+            log.warning("The result is silent, like %s. The sound of %s is left out.", leader.path, footage.path)
         if footage.faceless:
             outcome = "are left as they are" if footage is source else "take the motion of the nearest frame with one"
-            logger.warning("%s shows no face in %d frames, which %s.", footage.path, footage.faceless, outcome)
+            log.warning("%s lacks the followed face in %d frames, which %s.", footage.path, footage.faceless, outcome)
         if footage.video and abs(footage.end - leader.end) > footage.video.hold(footage.end):
             outcome = "its last frame is held" if footage.end < leader.end else "the rest of it is left out"
-            logger.warning("%s is not as long as %s, so %s.", footage.path, leader.path, outcome)
+            log.warning("%s is not as long as %s, so %s.", footage.path, leader.path, outcome)

@@ -1,6 +1,6 @@
 """A small generator that only warps its source, so that it starts as a copy and learns in minutes.
 
-Pose is a few points that it learns to place on the head and shoulders. Expression is read from the face once
+Pose is a few points that it learns to place on the face and its outline. Expression is read from the face once
 those points have set it upright, which keeps it blind to pose.
 """
 
@@ -15,11 +15,13 @@ from calotype.nn.precision import full_precision, widen
 from calotype.recipes.reenact.moves import positions, sample, times
 from calotype.recipes.reenact.portrait import Portrait
 
-_RIGHT_POINTS = [(0.2, -0.6), (0.4, -0.3), (0.2, -0.05), (0.5, 0.2), (0.55, 0.75)]
+# The right half of each set. A turning head slides its face within its outline, so both need points.
+_FACE_POINTS = [(0.15, -0.4), (0.2, -0.05), (0.3, 0.3)]
+_OUTLINE_POINTS = [(0.2, -0.75), (0.5, -0.5), (0.55, -0.05), (0.6, 0.4), (0.3, 0.75), (0.75, 0.8)]
 _EXPRESSION_POINTS = [(-0.3, 0.3), (0.3, 0.3), (0.0, 0.15), (0.0, 0.4), (0.0, 0.7), (-0.4, -0.55), (0.4, -0.55)]
 _POINT_REACH, _MARK_REACH = 0.35, 0.2
 _FACE_CENTRE, _FACE_REACH = (0.0, 0.27), 0.6
-_FACE_SIDE, _FIELD_SIDE, _LATTICE_SIDE = 32, 16, 13
+_FACE_SIDE, _FIELD_SIDE, _LATTICE_SIDE = 32, 16, 17
 
 
 def _block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -60,9 +62,9 @@ class Warper(nn.Module):
     def __init__(self, size: int, width: int) -> None:
         super().__init__()
         self.size = size
-        template = torch.tensor([(side * x, y) for x, y in _RIGHT_POINTS for side in (-1, 1)])
+        template = torch.tensor([(side * x, y) for x, y in _FACE_POINTS + _OUTLINE_POINTS for side in (-1, 1)])
         self.register_buffer("template", template, persistent=False)
-        self.rest = nn.Parameter(template.clone())
+        self.rest = nn.Parameter(template[: 2 * len(_FACE_POINTS)].clone())
         halvings = [_block(width // 2, width // 2, 2) for _ in range(size.bit_length() - 7)]
         self.near = nn.Sequential(
             _block(3, width // 2, 2), *halvings, _block(width // 2, width, 2), _block(width, width)
@@ -98,9 +100,10 @@ class Warper(nn.Module):
         """There is nothing to fold."""
 
     def drift(self, motion: Tensor) -> Tensor:
-        """A loss on face crops that keeps the points spread out, and at the same places on every face."""
+        """A loss on face crops that keeps the points spread out, and the face's at the same places on everyone."""
         points = self.split(motion)[0]
-        return 0.1 * (points - self.template).square().mean() + (points - self.rest).square().mean()
+        face = points[:, : len(self.rest)]
+        return (points - self.template).square().mean() + 0.3 * (face - self.rest).square().mean()
 
     def split(self, motion: Tensor) -> tuple[Tensor, Tensor]:
         count = len(self.template)
@@ -109,7 +112,7 @@ class Warper(nn.Module):
     def face_frame(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Return the turn and shift from the upright face's square to the picture, as N x 1 x 1 x 2."""
         upright = (self.rest.detach() - points.new_tensor(_FACE_CENTRE)) / _FACE_REACH
-        turn, shift = _fit(points.new_full((1, len(upright)), 1 / len(upright)), upright, points)
+        turn, shift = _fit(points.new_full((1, len(upright)), 1 / len(upright)), upright, points[:, : len(upright)])
         return turn[:, None], shift[:, None]
 
     def _shrunk(self, images: Tensor) -> Tensor:
