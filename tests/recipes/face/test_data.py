@@ -76,15 +76,15 @@ def test_celeba_defaults_to_the_papers_attributes(tmp_path):
     assert Collection(tmp_path, settings(), ()).attributes == list(PAPER_ATTRIBUTES)
 
 
-def test_without_a_partition_the_split_ignores_the_order_of_rows(tmp_path):
+def test_without_a_partition_neither_order_nor_new_rows_move_an_image(tmp_path):
     names, tests = [f"{number}.png" for number in range(30)], []
     lay_out(tmp_path, names, {})
-    for order in (names, names[::-1]):
+    for order in (names[:20], names[::-1]):
         (tmp_path / "labels.csv").write_text("file,A\n" + "".join(f"{name},1\n" for name in order))
         collection = Collection(tmp_path, settings(), ())
         tests.append(set(labels_by_name(collection, TEST)))
-        assert set(labels_by_name(collection, TRAIN)) == set(names) - tests[-1]
-    assert tests[0] == tests[1] and len(tests[0]) == 3
+        assert set(labels_by_name(collection, TRAIN)) == set(order) - tests[-1]
+    assert tests[0] == tests[1] & set(names[:20]) != set()
 
 
 def test_everything_left_out_is_listed(tmp_path):

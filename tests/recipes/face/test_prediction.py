@@ -80,7 +80,9 @@ def test_the_residual_adjuster_changes_nothing_unasked(make_model):
 def test_only_the_face_of_a_larger_photo_changes(make_model, adjuster):
     photo = data.astronaut()
     left, top, side = find_face(photo).grown(1.2)
-    changed = (make_model({"network.adjuster": adjuster}).predict(photo, {"Red": 1}) != photo).any(2)
+    changed = (make_model({"network.adjuster": adjuster, "edit_strength": 5}).predict(photo, {"Red": 1}) != photo).any(
+        2
+    )
     assert changed[top : top + side, left : left + side].sum() == changed.sum() > side**2 / 4
 
 
@@ -155,3 +157,32 @@ def test_framing_is_measured_on_the_training_images():
     framing = measure_framing([crop(photo, find_face(photo).grown(2, lift=0.2), 64)] * 3)
     assert framing == pytest.approx([2, 0.2], rel=0.15)
     assert measure_framing([np.zeros((16, 16, 3), np.uint8)] * 3) == list(CELEBA_FRAMING)
+
+
+@pytest.mark.parametrize("kernel", [3, 5, 7])
+def test_folding_changes_no_face(make_model, kernel):
+    models = [make_model({"network.kernel_size": kernel}, Runtime(tuned=tuned)) for tuned in (False, True)]
+    torch.testing.assert_close(*(model.generate(torch.eye(2, 5), torch.eye(2)) for model in models))
+
+
+def test_strength_scales_the_change(make_model):
+    model, images, changes = make_model(), torch.zeros(1, 3, 16, 16), []
+    for strength in (1, 2):
+        model.set_strength(strength)
+        changes.append(model.adjust(images, torch.ones(1, 2), model.discriminator(images)))
+    torch.testing.assert_close(2 * changes[0], changes[1])
+
+
+def test_a_square_photo_without_a_face_is_taken_whole(make_model):
+    model, wall = make_model(), np.full((40, 40, 3), 128, np.uint8)
+    np.testing.assert_array_equal(model.predict(wall, {"Red": 1}), model.predict(wall, {"Red": 1}, crop=False))
+
+
+def test_compact_networks_export_and_bring_their_settings_to_init(cli, swatches, tmp_path):
+    common = ("train", "face", "--data", swatches, "--steps", 1, "--workers", 0, "--no-validate", "--device", "cpu")
+    first = cli(*common, "--preset", "demo", "--out", tmp_path / "a")
+    assert first.code == 0 and "turns.adjuster_delay" in first.err
+    assert cli("export", tmp_path / "a", "--out", tmp_path / "a.onnx").code == 0
+    assert cli(*common, "--preset", "tiny", "--init", tmp_path / "a", "--out", tmp_path / "b").code == 0
+    before, after = (calotype.load(tmp_path / name).settings for name in "ab")
+    assert (after.loss, after.generator, after.data) == (before.loss, before.generator, before.data)

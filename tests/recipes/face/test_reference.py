@@ -25,7 +25,7 @@ from tests.shared import REFERENCE, seeded_weights
 pytestmark = pytest.mark.shared
 
 FOLDER = REFERENCE / "face"
-TINY = {"size": 32, "network": {"filters": (12, 8, 6, 4, 3), "kernel": 3, "noise": 9}}
+TINY = {"size": 32, "network": {"filters": (12, 8, 6, 4, 3), "kernel_size": 3, "noise": 9}}
 GROUPS = {"g": "generator", "d": "discriminator", "a": "adjuster"}
 
 

@@ -15,7 +15,7 @@ from calotype.errors import CalotypeError
 from calotype.media.images import write_image
 from calotype.nn.backbones import imagenet_normalise, load_backbone
 from calotype.recipes.face.distances import frechet_distance, kernel_distance
-from calotype.recipes.face.features import Extractor
+from calotype.recipes.face.features import Extractor, Probe
 from calotype.recipes.face.scoring import FaceScorer
 from calotype.recipes.face.training import Face
 
@@ -109,3 +109,30 @@ def test_imagenet_normalisation():
     )
     images = torch.rand(2, 3, 4, 5)
     torch.testing.assert_close(imagenet_normalise(images), (images - mean) / spread)
+
+
+def test_the_probe_is_a_ridge_regression_cut_between_the_class_means():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(400, 5)) * [1, 2, 30, 4, 5] + 7
+    features[:, 1] += 3 * features[:, 0]
+    labels = features[:, 0] + random.normal(size=400) > 8
+    standard = (features - features.mean(0)) / features.std(0)
+    stacked, targets = np.vstack([standard, 1000**0.5 * np.eye(5)]), np.r_[2.0 * labels - 1, np.zeros(5)]
+    outputs = standard @ np.linalg.lstsq(stacked, targets)[0]
+    probe = Probe.fit(torch.from_numpy(features), torch.from_numpy(labels)[:, None], 1e-6)
+    margins = (torch.from_numpy(features) @ probe.weights - probe.cut)[:, 0]
+    np.testing.assert_allclose(margins, outputs - (outputs[labels].mean() + outputs[~labels].mean()) / 2, atol=1e-9)
+
+
+def test_accuracy_is_balanced_and_flips_count_only_faces_read_rightly(make_model, swatches):
+    model = make_model()
+    scorer = FaceScorer(model, Face.test_data(swatches, model), in_training=False)
+    # The probe sees red in the last three of these images, so by these labels it misreads the last.
+    labels, drawn, edited = (
+        torch.tensor(values).bool()[:, None].expand(-1, 2) for values in ([0, 1, 1, 0], [0, 1, 1, 1], [1, 1, 1, 1])
+    )
+    rows = {"position": torch.tensor([0, 1, 3, 5]), "labels": labels, "drawn": drawn, "edited": edited}
+    rows["features"], rows["reading"] = torch.zeros(4, 768), drawn
+    assert scorer.summarise(rows).scores["flip_rate_red"] == pytest.approx(1 / 3)
+    three = {name: values[1:] for name, values in rows.items()}
+    assert scorer.summarise(three).scores["accuracy_red"] == 0.5

@@ -79,7 +79,7 @@ def test_smooth_up_is_doubling_and_a_convolution():
     ("overrides", "message"),
     [
         ({"size": 100}, "multiple of 16"),
-        ({"network.kernel": 4}, "odd"),
+        ({"network.kernel_size": 4}, "odd"),
         ({"network.kind": "compact"}, "residual"),
         ({"data.augmentation": "shift"}, "shifted"),
     ],

@@ -27,6 +27,7 @@ class FaceCommands(Commands):
         add("--count", type=int, metavar="N", help="how many faces to draw (default: 1)")
         add("--labels", type=Path, metavar="TABLE", help="draw faces under the rows of this attribute table")
         add("--sweep", metavar="NAME", help="make each result a strip in which this attribute goes from 0 to 1")
+        add("--strength", type=float, metavar="X", help="scale the residual adjuster's change (default: edit_strength)")
         add("--scores", action="store_true", help="write the discriminator's scores of each photo as JSON")
         add("--no-crop", action="store_true", help="take a photo's central square, and search for no face")
 
@@ -37,16 +38,18 @@ class FaceCommands(Commands):
         model.wishes(wishes)  # A wrong name or value is refused before any file is opened.
         out, overwrite, sweep = arguments.out, arguments.overwrite, arguments.sweep
         if not arguments.photos:
-            _refuse(arguments, ("scores", "no_crop"), "needs a PHOTO")
+            _refuse(arguments, ("scores", "no_crop", "strength"), "needs a PHOTO")
             seed, count, table = arguments.seed, arguments.count, arguments.labels
             files.draw(model, wishes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
             return
         _refuse(arguments, ("seed", "count", "labels"), "is for drawing faces, and does not go with a PHOTO")
         crop = not arguments.no_crop
         if arguments.scores:
-            _refuse(arguments, ("attribute", "sweep"), "does not go with --scores, which edits nothing")
+            _refuse(arguments, ("attribute", "sweep", "strength"), "does not go with --scores, which edits nothing")
             files.score(model, arguments.photos, out, crop=crop, overwrite=overwrite)
         else:
+            if arguments.strength is not None:
+                model.set_strength(arguments.strength)
             files.edit(model, arguments.photos, wishes, out, sweep=sweep, crop=crop, overwrite=overwrite)
 
 

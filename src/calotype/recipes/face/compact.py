@@ -24,7 +24,7 @@ class SmoothUp(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, features: Tensor) -> Tensor:
-        kernel = functional.avg_pool2d(self.weight, 2, 1, 1, divisor_override=2)
+        kernel = 2 * functional.avg_pool2d(self.weight, 2, 1, 1)
         return functional.conv_transpose2d(features, kernel, self.bias, 2, 1)
 
 

@@ -30,7 +30,7 @@ _TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
 _PARTITION_NAME = re.compile("partition|split", re.IGNORECASE)
 _TABLE_NAME = re.compile("attr|label", re.IGNORECASE)
 _NOTES_NAME = re.compile("readme|licen[cs]e|notes|sources", re.IGNORECASE)
-_TEST_SHARE = 0.1
+_TEST_ONE_IN = 10
 _SURVEYED_IMAGES = 24
 
 
@@ -173,10 +173,9 @@ def _read_splits(texts: list[Path], table: AttributeTable) -> dict[str, int]:
     """The split of each of the table's files."""
     paths = [path for path in texts if _PARTITION_NAME.search(path.name)]
     if not paths:
-        # By a hash of the name, so that neither the order of the rows nor new ones reshuffle the split.
-        ranked = sorted(table.files, key=lambda name: (zlib.crc32(_stem(name).encode()), name))
-        tests = min(max(round(_TEST_SHARE * len(ranked)), 1), len(ranked) - 1)
-        return {name: TEST if rank < tests else TRAIN for rank, name in enumerate(ranked)}
+        # By a hash of the name, so that neither the order of the rows nor new ones move an image.
+        splits = {name: TRAIN if zlib.crc32(_stem(name).encode()) % _TEST_ONE_IN else TEST for name in table.files}
+        return splits if TRAIN in splits.values() else dict.fromkeys(splits, TRAIN)
     partition = read_partition(paths[0])
     if other := next((path for path in paths[1:] if read_partition(path) != partition), None):
         raise CalotypeError(f"The partition files {paths[0]} and {other} differ. Keep one in the data folder.")

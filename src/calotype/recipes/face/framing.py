@@ -1,11 +1,14 @@
 """Cutting a face out of a photo as the training images were cut, and putting its edit back."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from calotype.errors import CalotypeError
 from calotype.media.faces import Box, crop, find_face, paste, resize
+
+log = logging.getLogger(__name__)
 
 CELEBA_FRAMING = (1.6, 0.1)
 """A training image's side, and the height of its centre above the face's, both in sides of the detector's box."""
@@ -37,10 +40,13 @@ def locate(photo: np.ndarray, size: int, framing: Sequence[float], *, search: bo
     """The square to edit. A photo that is no larger than a training image is taken to be framed like one."""
     if not search or min(photo.shape[:2]) <= size:
         return central_square(photo)
-    if (face := find_face(photo)) is None:
+    if face := find_face(photo):
+        growth, lift = framing
+        return face.grown(growth, lift=lift)
+    if photo.shape[0] != photo.shape[1]:
         raise CalotypeError("No face was found. Crop the photo as the training images are cropped, and add --no-crop.")
-    growth, lift = framing
-    return face.grown(growth, lift=lift)
+    log.warning("No face was found in a square photo, so it is taken whole, as with --no-crop.")
+    return central_square(photo)
 
 
 def put_back(photo: np.ndarray, box: Box, edited: np.ndarray, *, keep_detail: bool) -> np.ndarray:

@@ -1,7 +1,7 @@
 """LittleGAN's published networks. Images are N x 3 x S x S in -1..1."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -55,9 +55,9 @@ class Down(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
         super().__init__()
-        self.conv = _glorot(nn.Conv2d(inputs, outputs, network.kernel, 2, (network.kernel - 2) // 2))
+        self.conv = _glorot(nn.Conv2d(inputs, outputs, network.kernel_size, 2, (network.kernel_size - 2) // 2))
         self.norm = SampleNorm()
-        self.excess, self.slope = network.kernel % 2, network.slope
+        self.excess, self.slope = network.kernel_size % 2, network.slope
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.conv(functional.pad(features, (0, self.excess, 0, self.excess)))
@@ -69,13 +69,39 @@ class Up(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
         super().__init__()
-        self.conv = _glorot(nn.ConvTranspose2d(inputs, outputs, network.kernel, 2, (network.kernel - 2) // 2))
+        kernel = network.kernel_size
+        self.conv: nn.Module = _glorot(nn.ConvTranspose2d(inputs, outputs, kernel, 2, (kernel - 2) // 2))
         self.norm = SampleNorm()
         self.slope = network.slope
 
     def forward(self, features: Tensor) -> Tensor:
         side = 2 * features.shape[2]
         return functional.leaky_relu_(self.norm(self.conv(features)[:, :, :side, :side]), self.slope)
+
+
+class PhasedConvolution(nn.Module):
+    """`Up`'s transposed convolution as four plain ones, one for each place in a 2 x 2 block: faster on a CPU."""
+
+    def __init__(self, layer: nn.ConvTranspose2d) -> None:
+        super().__init__()
+        self.bias, cropped = layer.bias, (layer.kernel_size[0] - 2) // 2
+        # For even and for odd pixels: how far ahead the input is read, and the first tap that reaches them.
+        self.phases = [divmod(phase + cropped, 2) for phase in (0, 1)]
+        kernel = layer.weight.transpose(0, 1)
+        self.kernels = nn.ParameterList(
+            kernel[:, :, y::2, x::2].flip(2, 3).contiguous() for _, y in self.phases for _, x in self.phases
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        side, planes = features.shape[2], []
+        for kernel, ((down, _), (across, _)) in zip(self.kernels, product(self.phases, repeat=2), strict=True):
+            behind = (kernel.shape[2] - 1 - down, kernel.shape[3] - 1 - across)
+            padding = (max(behind[0], down), max(behind[1], across))
+            top, left = padding[0] - behind[0], padding[1] - behind[1]
+            plane = functional.conv2d(features, kernel, self.bias, padding=padding)
+            planes.append(plane[:, :, top : top + side, left : left + side].permute(0, 2, 3, 1))
+        rows = [torch.cat(planes[:2], 3), torch.cat(planes[2:], 3)]
+        return torch.stack(rows, 2).view(-1, 2 * side, 2 * side, planes[0].shape[3]).permute(0, 3, 1, 2)
 
 
 class Seed(nn.Module):
@@ -98,7 +124,7 @@ class Generator(nn.Module):
         super().__init__()
         self.seed = Seed(network.noise + attributes, network, size)
         self.decoder = nn.ModuleList(Up(*widths, network) for widths in pairwise(network.filters))
-        self.output = _glorot(nn.ConvTranspose2d(network.filters[-1], 3, network.kernel))
+        self.output = _glorot(nn.ConvTranspose2d(network.filters[-1], 3, network.kernel_size))
 
     def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
         return self.decode(self.seed(torch.cat([noise, conditions], 1)))

@@ -140,7 +140,7 @@ def _measure(weights: dict[str, Tensor]) -> tuple[Overrides, int]:
     return {
         "size": SHRINKAGE * round((seed[0] / max(kernels[0][0], 1)) ** 0.5),
         "network.filters": [*(kernel[0] for kernel in kernels), kernels[-1][1]],
-        "network.kernel": kernels[0][2],
+        "network.kernel_size": kernels[0][2],
         "network.noise": seed[1] - count,
     }, count
 

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from calotype.engine.layering import resolve
 from calotype.engine.model import Facts, Graph, Model
 from calotype.errors import CalotypeError, UsageError
 from calotype.media import faces
@@ -18,7 +19,7 @@ from calotype.media.images import as_rgb
 from calotype.nn.pictures import from_pixels, to_pixels
 from calotype.recipes.face.compact import CompactDiscriminator, CompactGenerator
 from calotype.recipes.face.framing import locate, put_back
-from calotype.recipes.face.networks import Discriminator, Generator, Seed, Verdict
+from calotype.recipes.face.networks import Discriminator, Generator, PhasedConvolution, Seed, Up, Verdict
 from calotype.recipes.face.residual import ResidualAdjuster
 from calotype.recipes.face.settings import FaceSettings
 
@@ -127,6 +128,12 @@ class FaceModel(Model[FaceSettings]):
             values[column] = value
         return values
 
+    def set_strength(self, strength: float) -> None:
+        """Replace the setting `edit_strength`."""
+        if not isinstance(self.adjuster, ResidualAdjuster):
+            raise UsageError("Only the residual adjuster has a strength, and this model has none. Leave it out.")
+        self.settings = resolve(FaceSettings, self.settings.model_dump(mode="json"), {"edit_strength": strength})
+
     def check_adjuster(self) -> None:
         if self.adjuster is None:
             raise CalotypeError(
@@ -150,6 +157,12 @@ class FaceModel(Model[FaceSettings]):
         """The published adjuster: its own seed, the discriminator's features and the generator's decoder."""
         assert isinstance(self.adjuster, Seed) and isinstance(self.generator, Generator)
         return self.generator.decode(self.adjuster((self._conditions(values) + 1) / 2), features)
+
+    def fold(self) -> None:
+        if self.runtime.device.type == "cpu" and self.runtime.precision == "fp32":
+            for stage in self.generator.decoder:
+                if isinstance(stage, Up) and isinstance(stage.conv, nn.ConvTranspose2d):
+                    stage.conv = PhasedConvolution(stage.conv)
 
     def graph(self) -> Graph:
         def inputs(count: int) -> dict[str, Tensor]:

@@ -41,5 +41,6 @@ class ResidualAdjuster(nn.Module):
             features = stage(functional.leaky_relu(features, self.slope)) + skip
         with full_precision(images):
             gated = functional.leaky_relu(widen(features), self.slope) * self.gates(amounts)[:, :, None, None]
-            residual: Tensor = self.output(gated)
-        return images + residual
+            # Two box blurs of the kernel leave it no way to draw a chequerboard.
+            kernel = functional.avg_pool2d(functional.avg_pool2d(self.output.weight, 2, 1, 1), 2, 1, 1)
+            return images + functional.conv_transpose2d(gated, kernel, stride=2, padding=2)

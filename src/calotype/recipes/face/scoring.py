@@ -37,9 +37,11 @@ class FaceScorer(Scorer[FaceModel]):
         self.backbone = self._extractor("backbone", evaluation.backbone, evaluation.backbone_size)
         self.probe_backbone = None
         if not in_training and samples.training:
-            same = (evaluation.probe, evaluation.probe_size) == (evaluation.backbone, evaluation.backbone_size)
+            same = (evaluation.probe_backbone, evaluation.probe_size) == (evaluation.backbone, evaluation.backbone_size)
             self.probe_backbone = (
-                self.backbone if same else self._extractor("probe", evaluation.probe, evaluation.probe_size)
+                self.backbone
+                if same
+                else self._extractor("probe_backbone", evaluation.probe_backbone, evaluation.probe_size)
             )
         self._real_features: dict[tuple[Extractor, Faces], tuple[Features, Tensor]] = {}
 

@@ -32,7 +32,7 @@ class NetworkSettings(Section):
     """The editor: LittleGAN's, which draws a new face, or one that changes the photo and keeps the person."""
     filters: tuple[Width, Width, Width, Width, Width] = (384, 256, 128, 64, 32)
     """Channels from the smallest feature map to the largest. Compact networks use the first four."""
-    kernel: Annotated[int, Field(ge=3, le=15)] = 5
+    kernel_size: Annotated[int, Field(ge=3, le=15)] = 5
     """The side of the published networks' kernels, an odd number."""
     noise: Width = 93
     """The length of the generator's noise vector."""
@@ -45,8 +45,8 @@ class NetworkSettings(Section):
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
-        if self.kernel % 2 == 0:
-            raise ValueError("`kernel` should be odd")
+        if self.kernel_size % 2 == 0:
+            raise ValueError("`kernel_size` should be odd")
         if self.kind == "compact" and self.adjuster == "published":
             raise ValueError("the published adjuster needs the published networks; set `adjuster` to residual")
         return self
@@ -65,8 +65,10 @@ class LossSettings(Section):
     """The weight of WGAN-GP's penalty on the discriminator; the original's configuration has 5."""
     r1: Weight = 0.0
     """The weight (gamma) of the penalty on the discriminator's gradient at real images, taken every eighth step."""
-    imitation: Weight = 20.0
+    imitation: Weight = 2.0
     """The weight of the residual adjuster's distance to the generator's own change of an attribute."""
+    keep: Weight = 5.0
+    """The weight of the mean squared change that the residual adjuster makes."""
 
 
 class TurnSettings(Section):
@@ -81,7 +83,7 @@ class TurnSettings(Section):
 class DataSettings(Section, coerce_numbers_to_str=True):
     attributes: tuple[str, ...] = ()
     """The table's columns to learn. If empty: the paper's seven of CelebA's table, and all of any other."""
-    images: str = ""
+    images: str | None = None
     """The images' folder inside the data folder, needed only where several hold the same names."""
     mirror: bool = True
     """Mirror half of the real images. Turn it off where left and right matter, as in letters."""
@@ -94,7 +96,7 @@ class EvaluationSettings(Section):
     """The network behind FID and KID: a hub name, a file, or `pixels`."""
     backbone_size: Side = 299
     """The side to which images are resized for it."""
-    probe: str = "timm/resnet18.a1_in1k"
+    probe_backbone: str = "timm/resnet18.a1_in1k"
     """The network behind the attribute probe: a hub name, a file, or `pixels`."""
     probe_size: Side = 128
     """The side to which images are resized for it."""
@@ -134,6 +136,7 @@ _SMALL: Overrides = {
     "batch_size": 16,
     "size": 64,
     "validate_every": 2000,
+    "edit_strength": 3.0,
     "preview_every": 1000,
     "network": {
         "kind": "compact",
@@ -151,10 +154,12 @@ _SMALL: Overrides = {
     "data.augmentation": "shift",
     "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
 }
-_OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe": PIXELS}
+_OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe_backbone": PIXELS}
 _DEMO: Overrides = {
     "steps": 2000,
     "size": 32,
+    "edit_strength": 1.0,
+    "loss.keep": 0.5,
     "validate_every": 500,
     "preview_every": 500,
     "network.filters": (48, 32, 24, 16, 16),
@@ -172,7 +177,7 @@ _TINY: Overrides = {
     "steps": 6,
     "batch_size": 4,
     "size": 16,
-    "network": {"filters": (8, 6, 4, 4, 4), "kernel": 3, "noise": 5},
+    "network": {"filters": (8, 6, 4, 4, 4), "kernel_size": 3, "noise": 5},
     "turns": {"partition_interval": 1, "adjuster_delay": 1},
     "loss.gradient_penalty": 5.0,
 }

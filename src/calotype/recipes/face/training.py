@@ -1,6 +1,7 @@
 """LittleGAN's training step, and the recipe's entry point."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from calotype.engine.samples import Data, Samples, hold_out
 from calotype.engine.settings import GroupSettings, Overrides
 from calotype.errors import CalotypeError
 from calotype.media.files import warn_of
+from calotype.nn.metrics import mse
+from calotype.nn.precision import widen
 from calotype.recipes.face.augmentation import jitter, mirror, shift
 from calotype.recipes.face.compact import NoiseEncoder
 from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
@@ -40,7 +43,11 @@ class Face(Recipe[FaceSettings, FaceModel]):
     model_type = FaceModel
     scorer_type = FaceScorer
     presets = PRESETS
-    inherited = ("network", "size")
+    # The two kinds of networks need different losses and rates, so a model brings its own.
+    inherited = (
+        *("network", "size", "edit_strength", "loss", "turns", "data.augmentation"),
+        *("generator", "discriminator", "adjuster"),
+    )
 
     def __init__(self, model: FaceModel) -> None:
         super().__init__(model)
@@ -117,14 +124,23 @@ class Face(Recipe[FaceSettings, FaceModel]):
         return self.image_terms(adjusted, self.model.discriminator(adjusted), torch.cat([other, real]), labels)
 
     def residual_adjuster_terms(self, drawn: Tensor, noise: Tensor, labels: Tensor, context: Context) -> Terms:
-        """The generator shows the same person with one attribute turned, which no real pair of photos does."""
-        assert self.model.adjuster is not None
+        """The generator shows the same person with one attribute turned, which no real pair of photos does.
+
+        The two are compared on the discriminator's features: on pixels, an adjuster learns little but lighting.
+        """
+        model, weights = self.model, self.settings.loss
+        assert model.adjuster is not None
         chances = context.rand(labels.shape[1])
         change = (chances == chances.amax(1, keepdim=True)) * (1 - 2 * labels)
         with torch.no_grad():
-            turned = self.model.generate(noise, labels + change)
-        edited = self.model.adjuster(drawn.detach(), change)
-        return {"imitation": self.settings.loss.imitation * functional.mse_loss(edited, turned)}
+            turned = model.discriminator(model.generate(noise, labels + change))
+        edited = model.adjuster(drawn.detach(), change)
+        pairs = zip(model.discriminator(edited).features[1:], turned.features[1:], strict=True)
+        errors = [mse(ours, wanted) / (widen(wanted).flatten(1).var(1) + 1e-8) for ours, wanted in pairs]
+        return {
+            "imitation": weights.imitation * torch.stack(errors).sum(0).mean(),
+            "keep": weights.keep * functional.mse_loss(edited, drawn.detach()),
+        }
 
     def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
         return previews(self.model, signed_images(batch.image).to(batch.labels), batch.labels)
@@ -151,6 +167,8 @@ class Face(Recipe[FaceSettings, FaceModel]):
         log.info(
             "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
         )
+        if settings.network.adjuster != "none" and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
+            log.warning("The run ends before the adjuster starts to learn. To edit photos, lower turns.adjuster_delay.")
         facts = faces.facts(collection.attributes) if train else {}
         return Data(faces, Faces(validation, settings), facts, collection.skipped)
 
@@ -159,6 +177,9 @@ class Face(Recipe[FaceSettings, FaceModel]):
         collection = Collection(root, model.settings, model.attributes)
         faces = Faces(collection.split(TEST), model.settings, training=collection.split(TRAIN))
         warn_of(collection.skipped)
+        log.info("Scoring on the %d test images; the other %d are training images.", len(faces), len(faces.training))
+        if not faces.training:
+            log.warning("The probe learns from training images, so `accuracy` and `flip_rate` are left out.")
         return faces
 
     @classmethod
