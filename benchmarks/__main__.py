@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import torch
 
+from benchmarks.commands import waiting_times
 from benchmarks.overhead import step_seconds
 from benchmarks.rows import Row, measure, work_of
 from benchmarks.timing import limit
@@ -15,20 +16,22 @@ from calotype.cli.tables import print_table
 from calotype.engine.runtime import Runtime
 
 RECIPES = ["deblur", "depth", "font", "face", "reenact"]
+PARTS = [*RECIPES, "overhead", "commands"]
 
 
 def main() -> None:
     parser = ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(RECIPES)} or overhead; default: all")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="our own cost on one thread, and nothing else")
     add_runtime(parser)
     arguments = parser.parse_args()
-    parts = arguments.parts or [*RECIPES, "overhead"]
-    if unknown := set(parts) - {*RECIPES, "overhead"}:
+    parts = arguments.parts or PARTS
+    if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     runtime, cores = Runtime.choose(arguments.device, arguments.precision), torch.get_num_threads()
     thread_counts = [1] if arguments.quick or runtime.device.type != "cpu" else sorted({1, cores})
 
+    logging.getLogger("calotype").setLevel(logging.ERROR)
     rows = []
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for recipe in (part for part in parts if part in RECIPES):
@@ -41,9 +44,11 @@ def main() -> None:
         if rows:
             _print_rows(rows, runtime, threads)
         if "overhead" in parts:
-            logging.getLogger("calotype").setLevel(logging.WARNING)
             engine, bare = step_seconds(runtime)
             print(f"A small step on {runtime}: {1e3 * engine:.2f} ms, bare {1e3 * bare:.2f}, {engine / bare - 1:+.1%}")
+    if "commands" in parts:
+        for command, wait in waiting_times(str(runtime.device)).items():
+            print(f"{command}: {wait:.2f} s")
 
 
 def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:

@@ -38,21 +38,25 @@ def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int],
     work = work_of(recipe)[index]
     row = Row(f"{recipe}: {work.name}", work.original, work.target, yard())
 
-    def cost(job: Job, threads: int, on: Runtime = runtime, repeats: int = 3) -> float:
+    def cost(job: Job, threads: int) -> float:
         torch.set_num_threads(threads)
-        return seconds(job.run, on, repeats=2 if quick else repeats) / job.count
+        return seconds(job.run, runtime) / job.count
+
+    def warmed(job: Job) -> Job:
+        job.run()
+        return job
 
     torch.backends.cudnn.benchmark = True
     job = work.build(runtime)
+    row.operations = operations(job.run) / job.count  # Also the warm-up.
     row.ours = {threads: cost(job, threads) for threads in thread_counts}
     row.megabytes = peak_megabytes(runtime)
     if quick:
         return row
-    row.operations = operations(job.run) / job.count
 
     torch.backends.cudnn.benchmark = False
-    job = work.build(Runtime(runtime.device, "fp32", tuned=False))
-    row.plain = {threads: cost(job, threads, repeats=2) for threads in thread_counts}
+    job = warmed(work.build(Runtime(runtime.device, "fp32", tuned=False)))
+    row.plain = {threads: cost(job, threads) for threads in thread_counts}
     if work.build_onnx and runtime.device.type == "cpu":
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "model.onnx")

@@ -12,26 +12,26 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from calotype.engine.runtime import Runtime
 
+_PATIENCE = 4.0
 
-def seconds(run: Callable[[], object], runtime: Runtime, *, least: float = 0.5, repeats: int = 3) -> float:
-    """The best of `repeats` timings after a warm-up, each as long as `least` seconds if the work is shorter.
+
+def seconds(run: Callable[[], object], runtime: Runtime, *, repeats: int = 3) -> float:
+    """The best of up to `repeats` timings of work that is warm already. Long work is timed fewer times.
 
     One CPU thread is timed in CPU seconds, which other programs disturb less; all else by the wall clock.
     """
     alone = runtime.device.type == "cpu" and torch.get_num_threads() == 1
     clock = time.process_time if alone else time.perf_counter
-
-    def timed(calls: int) -> float:
+    timings: list[float] = []
+    while len(timings) < repeats and sum(timings) < _PATIENCE:
+        calls = max(round(0.3 / timings[-1]), 1) if timings else 1
+        runtime.synchronize()
         start = clock()
         for _ in range(calls):
             run()
         runtime.synchronize()
-        return (clock() - start) / calls
-
-    timed(1)
-    first = timed(1)
-    calls = max(round(least / first), 1)
-    return min([first, *(timed(calls) for _ in range(repeats - (calls == 1)))])
+        timings.append((clock() - start) / calls)
+    return min(timings)
 
 
 def yard() -> float:
@@ -39,7 +39,7 @@ def yard() -> float:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     image, kernel = torch.randn(4, 128, 64, 64), torch.randn(128, 128, 3, 3)
-    cost = seconds(lambda: functional.conv2d(image, kernel, padding=1), Runtime(), least=0.3, repeats=5)
+    cost = seconds(lambda: functional.conv2d(image, kernel, padding=1), Runtime(), repeats=6)
     torch.set_num_threads(threads)
     return cost * 100e9 / (2 * image.numel() * kernel[0].numel())
 
@@ -51,7 +51,7 @@ def limit(runtime: Runtime) -> float:
         torch.randn(shape).to(runtime.device, runtime.compute_dtype, memory_format=torch.channels_last)
         for shape in ((batch, width, 128, 128), (width, width, 5, 5))
     )
-    cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, least=0.3)
+    cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, repeats=5)
     return 2 * image.numel() * kernel[0].numel() / cost
 
 

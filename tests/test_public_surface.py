@@ -1,0 +1,75 @@
+"""Names, arguments, flags and settings keys are kept for good. public_surface.txt only ever grows.
+
+`python -m tests.test_public_surface` adds what is new to it.
+"""
+
+import inspect
+from pathlib import Path
+
+import calotype
+from calotype.cli import COMMANDS, build_parser
+from calotype.engine.layering import flatten
+from calotype.engine.registry import find_recipe, recipe_names
+
+RECORD = Path(__file__).with_name("public_surface.txt")
+# Members that only the engine calls, or that need types which are not public.
+INTERNAL = {"exit_code", "reported", "for_prediction", "at_any_size", "graph", "convert", "demo", "summarise"}
+
+
+def arguments(label, function):
+    yield label
+    for place, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        if name != "self":
+            yield f"{label} {name}" + (f" at {place}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else "")
+
+
+def python_names():
+    for name in calotype.__all__:
+        value, label = getattr(calotype, name), f"calotype.{name}"
+        if inspect.isfunction(value):
+            yield from arguments(label, value)
+            continue
+        yield label
+        if not issubclass(value, calotype.Section):
+            members = {*vars(value), *inspect.get_annotations(value)} - INTERNAL
+            yield from (f"{label}.{member}" for member in members if not member.startswith("_"))
+    for recipe in recipe_names():
+        yield from arguments(f"{recipe} predict", find_recipe(recipe).model_type.predict)
+
+
+def flags():
+    for command in COMMANDS:
+        for words in (
+            [[command, recipe] for recipe in recipe_names()]
+            if command in ("predict", "prepare", "eval")
+            else [[command]]
+        ):
+            for action in build_parser(words)._actions:
+                yield from (f"calotype {' '.join(words)} {flag}" for flag in action.option_strings)
+
+
+def settings():
+    for name in recipe_names():
+        recipe = find_recipe(name)
+        yield from (f"{name} --preset {preset}" for preset in recipe.presets)
+        yield from (f"{name} --set {key}" for key in flatten(recipe.settings_type().model_dump()))
+
+
+def surface():
+    return {*python_names(), *flags(), *settings()}
+
+
+def recorded():
+    return set(RECORD.read_text().splitlines())
+
+
+def test_nothing_public_has_disappeared():
+    assert sorted(recorded() - surface()) == []
+
+
+def test_all_that_is_public_is_recorded():
+    assert sorted(surface() - recorded()) == []
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())))
