@@ -24,9 +24,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.demo: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable .
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/.all: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable '.[onnx,web,dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[onnx,web,dev]'
 	touch $@ .venv/.demo

@@ -14,7 +14,7 @@ from tests.runs import CALOTYPE, ON_CPU, assert_same_run, finish, latest_step, s
 
 pytestmark = pytest.mark.parametrize("recipe", recipe_names())
 
-STEPS = 10
+STEPS = 14
 
 
 def training(recipe, tiny_runs, out):

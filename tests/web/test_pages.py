@@ -162,7 +162,9 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
     write_image(photo := tmp_path / "photo.png", noise(40, 48))
     user = visit(model)
 
-    assert user.page.locator("#sliders label").all_inner_texts() == model.attributes
+    labels = user.page.locator("#sliders label")
+    labels.nth(len(model.attributes) - 1).wait_for()
+    assert labels.all_inner_texts() == model.attributes
     user.page.locator("#sliders input[type=range]").first.fill("1")
     user.page.locator("#sliders input[type=range]").last.fill("0")
     user.page.get_by_label("Seed").fill("7")

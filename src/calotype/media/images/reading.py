@@ -33,9 +33,9 @@ def read_picture(path: Path) -> Picture:
     return as_picture(path)
 
 
-def read_rgb(path: Path) -> Pixels:
+def read_rgb(path: str | Path) -> Pixels:
     """Height x width x 3, uint8: upright, in sRGB, laid on white."""
-    return _rgb(read_stored(path), str(path))
+    return _rgb(read_stored(Path(path)), str(path))
 
 
 def read_grey(path: Path) -> Pixels:
