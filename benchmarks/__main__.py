@@ -53,8 +53,10 @@ def main() -> None:
 
 def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
     most = limit(runtime)
+    yard = min(row.yard for row in rows)  # A slow yardstick would flatter us.
     native = runtime.precision != "fp32"
-    print(f"\nOn {runtime}; the limit is {most / 1e9:,.0f} GFLOP/s. The originals ran on one CPU thread.")
+    print(f"\nOn {runtime}: the limit is {most / 1e9:,.0f} GFLOP/s, and a yard {yard:.3f} s.")
+    print("The originals ran on one CPU thread.")
     lines = []
     for row in rows:
         cost = row.ours[threads]
@@ -62,13 +64,13 @@ def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
             [
                 row.name,
                 f"{cost:.4g}",
-                f"{cost / row.yard:.3g}",
-                f"{row.original * row.yard / cost:.2f}x",
+                f"{cost / yard:.3g}",
+                f"{row.original * yard / cost:.2f}x",
                 f"{row.target:g}x" if native else ">1x",
                 f"{row.plain[threads] / cost:.2f}x" if row.plain else "-",
                 f"{row.operations / cost / 1e9:,.0f} ({row.operations / cost / most:.0%})" if row.operations else "-",
                 f"{row.megabytes:,.0f}",
-                f"{row.onnx[threads] / row.yard:.3g}" if row.onnx else "-",
+                f"{row.onnx[threads] / yard:.3g}" if row.onnx else "-",
             ]
         )
     print_table(

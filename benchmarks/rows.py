@@ -1,16 +1,14 @@
 """Measuring one piece of work. Each gets a process of its own, so that its peak memory is its own."""
 
-import tempfile
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from benchmarks.timing import operations, peak_megabytes, seconds, yard
 from benchmarks.work import Job, Work
-from calotype.engine.export import export_onnx, open_session
+from calotype.engine.export import open_session, trace
 from calotype.engine.model import Model
 from calotype.engine.runtime import Runtime
 
@@ -58,15 +56,14 @@ def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int],
     job = warmed(work.build(Runtime(runtime.device, "fp32", tuned=False)))
     row.plain = {threads: cost(job, threads) for threads in thread_counts}
     if work.build_onnx and runtime.device.type == "cpu":
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "model.onnx")
+        traced: list[bytes] = []
 
-            def session(model: Model[Any]) -> Any:
-                if not file.exists():
-                    export_onnx(model, file, {})
-                return open_session(file.read_bytes())
+        def session(model: Model[Any]) -> Any:
+            if not traced:  # Unchecked, because untrained networks amplify rounding past any tolerance.
+                traced.append(trace(model.graph(), {}))
+            return open_session(traced[0])
 
-            for threads in thread_counts:
-                torch.set_num_threads(threads)
-                row.onnx[threads] = cost(work.build_onnx(session), threads)
+        for threads in thread_counts:
+            torch.set_num_threads(threads)
+            row.onnx[threads] = cost(work.build_onnx(session), threads)
     return row

@@ -22,7 +22,7 @@ def export_onnx(model: Model[Any], out: Path, metadata: dict[str, str]) -> tuple
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
         raise CalotypeError(f"Export needs {', '.join(missing)}. Install calotype with its extra: `.[onnx]`.")
     graph = model.graph()
-    content = _trace(graph, metadata)
+    content = trace(graph, metadata)
     session = open_session(content)
     error = max(_difference(graph, session, inputs) for inputs in (graph.inputs, graph.other_inputs))
     if not error <= graph.tolerance:
@@ -42,7 +42,8 @@ def open_session(content: bytes) -> Any:
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
-def _trace(graph: Graph, metadata: dict[str, str]) -> bytes:
+def trace(graph: Graph, metadata: dict[str, str]) -> bytes:
+    """Return an ONNX file's content, unchecked."""
     for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):

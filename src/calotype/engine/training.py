@@ -21,7 +21,7 @@ from calotype.engine.registry import RecipeType, find_recipe, name_of, source_of
 from calotype.engine.request import Request
 from calotype.engine.run_folder import RunFolder, dated_name
 from calotype.engine.runtime import Runtime
-from calotype.engine.session import run_session
+from calotype.engine.start import train_here
 from calotype.errors import UsageError
 
 PathName = str | PathLike[str]
@@ -77,7 +77,7 @@ def carry_out(request: Request, recipe: RecipeType | None = None) -> Path:
     if is_restart():  # Going back again would set aside the work done since.
         request = replace(request, from_step=None)
     count = 1 if placement else _process_count(request)
-    stopped_by = _launch_checked(request, recipe, count) if count > 1 else run_session(request, recipe, placement)
+    stopped_by = _launch_checked(request, recipe, count) if count > 1 else train_here(request, recipe, placement)
     if stopped_by == signal.SIGINT:
         raise KeyboardInterrupt
     if stopped_by:

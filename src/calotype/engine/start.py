@@ -29,7 +29,7 @@ from calotype.media.structured import dump_yaml
 log = logging.getLogger("calotype")
 
 
-def run_session(request: Request, recipe: RecipeType, placement: Placement | None) -> int:
+def train_here(request: Request, recipe: RecipeType, placement: Placement | None) -> int:
     """Train, and return the number of the signal that stopped it, or 0."""
     runtime = _runtime(request, placement)
     folder, run_log = RunFolder(Path(str(request.out))), RunLog()
