@@ -28,7 +28,7 @@ class ImageModel(Model[S]):
     stride = 1
     """`forward` is only given sides that are multiples of this."""
 
-    def predict(self, image: ImageLike) -> np.ndarray:  # type: ignore[override]
+    def predict(self, image: ImageLike) -> np.ndarray:
         """Return H x W x 3 uint8 pixels for an array, a PIL image or a path."""
         images = self.runtime.move(torch.from_numpy(_planes(as_rgb(image))))[None]
         with self.inference():

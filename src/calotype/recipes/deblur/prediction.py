@@ -25,7 +25,7 @@ class DeblurModel(Model[DeblurSettings]):
         super().__init__(settings, facts)
         self.generator = _build_generator(settings)
 
-    def predict(self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False) -> Any:  # type: ignore[override]
+    def predict(self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False) -> Any:
         """Deblur a PIL image, or an H x W [x C] array of uint8, uint16 or floats in 0..1.
 
         An array comes back with the same shape and type, and a PIL image as RGB or RGBA. Alpha is unchanged.

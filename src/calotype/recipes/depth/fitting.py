@@ -43,7 +43,7 @@ def shrink_factor(depth: np.ndarray, settings: DepthSettings) -> int:
     """Return by how much to shrink a frame whose points lie too far apart, or that is too large for one pass."""
     sparseness = settings.points_for(depth.size) / np.count_nonzero(depth)
     spare = depth.size / math.prod(BENCHMARK_SHAPE)
-    return max(round(min(sparseness, spare) ** 0.5), math.ceil((depth.size / MOST_PIXELS) ** 0.5))
+    return max(round(math.sqrt(min(sparseness, spare))), math.ceil(math.sqrt(depth.size / MOST_PIXELS)))
 
 
 def shrink(colour: np.ndarray, depth: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """The original release's `enc2d.pth`, `enc3d.pth` and `unet3d.pth`."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from torch import Tensor
@@ -20,7 +21,7 @@ LICENCE = "AGPL-3.0, as that repository; it also covers weights fine-tuned from 
 _INDOOR_MEDIAN = 2.7  # Metres: a usual frame of NYUv2, on which the released weights were trained.
 
 # Each file's names become ours by these substitutions, in order.
-_RENAMES = {
+_RENAMES: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
     "enc2d": [
         (r"^layer(\d)\.(\d)", lambda match: f"blocks.{2 * int(match[1]) - 2 + int(match[2])}"),
         (r"^conv1", "stem.convolution"),
