@@ -72,5 +72,5 @@ class Model(nn.Module, Generic[S]):
     @contextmanager
     def inference(self) -> Iterator[None]:
         """Compute without gradients, in the runtime's precision."""
-        with torch.no_grad(), self.runtime.autocast():
+        with torch.no_grad(), self.runtime.autocast(), self.runtime.short_cuts():
             yield

@@ -1,6 +1,7 @@
 """Where, and in what precision, networks run."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -8,7 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from calotype.engine.allocator import keep_freed_memory
 from calotype.errors import CalotypeError, UsageError
+from calotype.nn.winograd import fast_convolutions
 
 T = TypeVar("T")
 
@@ -53,6 +56,13 @@ class Runtime:
     def autocast(self) -> torch.autocast:
         half = self.compute_dtype != self.dtype
         return torch.autocast(self.device.type, self.compute_dtype if half else None, enabled=half)
+
+    def short_cuts(self) -> AbstractContextManager[None]:
+        """Faster ways than PyTorch's own on the CPU. Unlike `autocast`, this should cover the backward pass too."""
+        if not (self.tuned and self.device.type == "cpu"):
+            return nullcontext()
+        keep_freed_memory()
+        return fast_convolutions()
 
     def place(self, module: nn.Module, *, channels_last: bool = True) -> None:
         module.to(self.device, self.dtype)

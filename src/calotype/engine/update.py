@@ -78,7 +78,8 @@ class Updater:
 
         report, clean_buffers, finished = StepReport(), self.buffers.snapshot(), False
         while not (finished or report.skipped):
-            sums, reported, finished = self._differentiate(runs, step)
+            with self.runtime.short_cuts():
+                sums, reported, finished = self._differentiate(runs, step)
             self._apply(sums, reported, step, report)
         if report.skipped:
             self.buffers.restore(clean_buffers)
@@ -103,7 +104,7 @@ class Updater:
         self.recipe.eval()
         seed_globals(generator(self.settings.seed, Stream.VALIDATION), self.runtime.device)
         try:
-            with self.averaged(), torch.no_grad():
+            with self.averaged(), torch.no_grad(), self.runtime.short_cuts():
                 yield
         finally:
             self.buffers.restore(buffers)

@@ -9,7 +9,6 @@ from torch.nn import functional
 from calotype.nn.precision import full_precision, widen
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.settings import NetworkSettings
-from calotype.recipes.deblur.winograd import WinogradConv2d
 
 _GREY = 127.5
 
@@ -26,8 +25,8 @@ class Generator(nn.Module):
 class Block(nn.Module):
     def __init__(self, features: int, kernel_size: int, *, bias: bool = True) -> None:
         super().__init__()
-        self.first = WinogradConv2d(features, kernel_size, bias=bias)
-        self.second = WinogradConv2d(features, kernel_size, bias=bias)
+        self.first = nn.Conv2d(features, features, kernel_size, padding=kernel_size // 2, bias=bias)
+        self.second = nn.Conv2d(features, features, kernel_size, padding=kernel_size // 2, bias=bias)
 
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.second(self.first(features).relu_())

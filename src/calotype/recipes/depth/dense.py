@@ -9,10 +9,17 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from calotype.nn.precision import full_precision, widen
-from calotype.recipes.depth.convolution import Convolution
 
 STRIDE = 4
 """The side, in pixels, of one cell of the volume."""
+
+
+class Convolution(nn.Conv2d):
+    """Padded by half its kernel, and initialised as the paper's are."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int], stride: int = 1, *, bias: bool) -> None:
+        super().__init__(inputs, outputs, kernel, stride, (kernel[0] // 2, kernel[1] // 2), bias=bias)
+        nn.init.kaiming_normal_(self.weight, mode="fan_out")
 
 
 class NormedConvolution(nn.Module):
@@ -41,7 +48,9 @@ class ImageBlock(nn.Module):
         branch: Tensor = self.second(self.first(features).relu_()).relu_()
         if self.shortcut is not None:
             # Not a strided 1x1 convolution: with few channels, oneDNN's backward pass for it corrupts memory.
-            return branch.add(self.shortcut(features[:, :, ::2, ::2])).relu_()
+            # Sliced with the channels last, or the gradient would leave that layout.
+            thinned = features.movedim(1, 3)[:, ::2, ::2].movedim(3, 1)
+            return branch.add(self.shortcut(thinned)).relu_()
         # Both terms have been through a ReLU, so the published one after their sum changes nothing.
         return branch + features if branch.requires_grad else branch.add_(features)
 

@@ -1,7 +1,7 @@
 """LittleGAN's published networks. Images are N x 3 x S x S in -1..1."""
 
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -41,13 +41,15 @@ class SampleNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor) -> Tensor:
+        """Takes N x H x W x C: seen so, the gradients of the sums come out in the layout of the features."""
         # Two plain sums and one multiply-add take a fraction of the time of `std` and a division.
-        wide, axes = widen(features), tuple(range(1, features.ndim))
-        mean = wide.mean(axes, keepdim=True)
-        variance = (wide * wide).mean(axes, keepdim=True) - mean * mean
+        rows = widen(features).flatten(2)
+        count = rows.shape[1] * rows.shape[2]
+        mean = rows.sum((1, 2)) / count
+        variance = torch.linalg.vector_norm(rows, dim=2).square().sum(1) / count - mean * mean
         scale = self.weight / (variance.clamp(min=1e-12).sqrt() + _NORM_EPSILON)
-        shift = self.bias - mean * scale
-        return (features * scale.to(features.dtype)).add_(shift.to(features.dtype))
+        scale, shift = (each.to(features.dtype).view(-1, 1, 1, 1) for each in (scale, self.bias - mean * scale))
+        return (features * scale).add_(shift)
 
 
 class Down(nn.Module):
@@ -60,8 +62,8 @@ class Down(nn.Module):
         self.excess, self.slope = network.kernel_size % 2, network.slope
 
     def forward(self, features: Tensor) -> Tensor:
-        features = self.conv(functional.pad(features, (0, self.excess, 0, self.excess)))
-        return functional.leaky_relu_(self.norm(features), self.slope)
+        features = self.conv(functional.pad(features, (0, self.excess, 0, self.excess))).movedim(1, 3)
+        return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
 
 
 class Up(nn.Module):
@@ -70,38 +72,14 @@ class Up(nn.Module):
     def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
         super().__init__()
         kernel = network.kernel_size
-        self.conv: nn.Module = _glorot(nn.ConvTranspose2d(inputs, outputs, kernel, 2, (kernel - 2) // 2))
+        self.conv = _glorot(nn.ConvTranspose2d(inputs, outputs, kernel, 2, (kernel - 2) // 2))
         self.norm = SampleNorm()
         self.slope = network.slope
 
     def forward(self, features: Tensor) -> Tensor:
         side = 2 * features.shape[2]
-        return functional.leaky_relu_(self.norm(self.conv(features)[:, :, :side, :side]), self.slope)
-
-
-class PhasedConvolution(nn.Module):
-    """`Up`'s transposed convolution as four plain ones, one for each place in a 2 x 2 block: faster on a CPU."""
-
-    def __init__(self, layer: nn.ConvTranspose2d) -> None:
-        super().__init__()
-        self.bias, cropped = layer.bias, (layer.kernel_size[0] - 2) // 2
-        # For even and for odd pixels: how far ahead the input is read, and the first tap that reaches them.
-        self.phases = [divmod(phase + cropped, 2) for phase in (0, 1)]
-        kernel = layer.weight.transpose(0, 1)
-        self.kernels = nn.ParameterList(
-            kernel[:, :, y::2, x::2].flip(2, 3).contiguous() for _, y in self.phases for _, x in self.phases
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        side, planes = features.shape[2], []
-        for kernel, ((down, _), (across, _)) in zip(self.kernels, product(self.phases, repeat=2), strict=True):
-            behind = (kernel.shape[2] - 1 - down, kernel.shape[3] - 1 - across)
-            padding = (max(behind[0], down), max(behind[1], across))
-            top, left = padding[0] - behind[0], padding[1] - behind[1]
-            plane = functional.conv2d(features, kernel, self.bias, padding=padding)
-            planes.append(plane[:, :, top : top + side, left : left + side].permute(0, 2, 3, 1))
-        rows = [torch.cat(planes[:2], 3), torch.cat(planes[2:], 3)]
-        return torch.stack(rows, 2).view(-1, 2 * side, 2 * side, planes[0].shape[3]).permute(0, 3, 1, 2)
+        features = self.conv(features).movedim(1, 3)[:, :side, :side]
+        return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
 
 
 class Seed(nn.Module):
@@ -115,8 +93,8 @@ class Seed(nn.Module):
         self.slope = network.slope
 
     def forward(self, vectors: Tensor) -> Tensor:
-        flat: Tensor = self.norm(functional.leaky_relu(self.dense(vectors), self.slope))
-        return flat.view(-1, *self.shape).permute(0, 3, 1, 2)
+        features: Tensor = self.norm(functional.leaky_relu(self.dense(vectors), self.slope).view(-1, *self.shape))
+        return features.movedim(3, 1)
 
 
 class Generator(nn.Module):

@@ -19,14 +19,14 @@ from calotype.media.images import as_rgb
 from calotype.nn.pictures import from_pixels, to_pixels
 from calotype.recipes.face.compact import CompactDiscriminator, CompactGenerator
 from calotype.recipes.face.framing import locate, put_back
-from calotype.recipes.face.networks import Discriminator, Generator, PhasedConvolution, Seed, Up, Verdict
+from calotype.recipes.face.networks import Discriminator, Generator, Seed, Verdict
 from calotype.recipes.face.residual import ResidualAdjuster
 from calotype.recipes.face.settings import FaceSettings
 
 NO, YES = 0.02, 0.98
 SWEEP_STEPS = 8
 
-_PIXELS_PER_BATCH = {"cpu": 2**16}  # More would fall out of a processor's cache.
+_PIXELS_PER_BATCH = {"cpu": 2**18}  # More would fall out of a processor's cache.
 _PIXELS_PER_GPU_BATCH = 2**21
 
 Wishes = Mapping[str, float] | None
@@ -157,12 +157,6 @@ class FaceModel(Model[FaceSettings]):
         """The published adjuster: its own seed, the discriminator's features and the generator's decoder."""
         assert isinstance(self.adjuster, Seed) and isinstance(self.generator, Generator)
         return self.generator.decode(self.adjuster((self._conditions(values) + 1) / 2), features)
-
-    def fold(self) -> None:
-        if self.runtime.device.type == "cpu" and self.runtime.precision == "fp32":
-            for stage in self.generator.decoder:
-                if isinstance(stage, Up) and isinstance(stage.conv, nn.ConvTranspose2d):
-                    stage.conv = PhasedConvolution(stage.conv)
 
     def graph(self) -> Graph:
         def inputs(count: int) -> dict[str, Tensor]:

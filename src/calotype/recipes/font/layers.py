@@ -55,12 +55,13 @@ class InstanceNorm(nn.GroupNorm):
     """With a group for each channel. InstanceNorm2d would leave the channels-last layout."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or x.shape[2] <= 32:
+        if not x.is_cpu:
             return super().forward(x)
-        # The CPU's channels-last kernel loses three digits when it sums large maps of blank paper.
-        centred = x - x.mean((2, 3), keepdim=True)
-        scale = (centred.square().mean((2, 3), keepdim=True) + self.eps).rsqrt() * self.weight[:, None, None]
-        return torch.addcmul(self.bias[:, None, None].to(x), centred, scale.to(x))
+        # The CPU's channels-last kernel is slow, and loses three digits when it sums large maps of blank paper.
+        pixels = x.movedim(1, 3)  # Or the means' gradients would leave that layout.
+        centred = pixels - pixels.mean((1, 2), keepdim=True)
+        scale = ((centred * centred).mean((1, 2), keepdim=True) + self.eps).rsqrt() * self.weight
+        return (centred * scale.to(x)).add_(self.bias.to(x)).movedim(3, 1)
 
 
 class Convolution(nn.Conv2d):

@@ -139,4 +139,5 @@ class ModulatedConv(nn.Module):
 def project(x: Tensor, weight: Tensor) -> Tensor:
     """A 1 x 1 convolution in full precision, whose `weight` is outputs x inputs, or one such per sample."""
     with full_precision(x):
-        return torch.unflatten((widen(x).flatten(2).mT @ weight.mT).mT, 2, x.shape[2:])
+        pixels = widen(x).movedim(1, 3).flatten(1, 2)
+        return torch.unflatten(pixels @ weight.mT, 1, x.shape[2:]).movedim(3, 1)

@@ -73,7 +73,7 @@ class Motion(nn.Module):
 def warp(features: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
     """Return the moved features and their mask, from two channels of displacement and one of confidence."""
     axis = torch.linspace(-1, 1, flow.shape[2], dtype=flow.dtype, device=flow.device)
-    grid = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1) + flow[:, :2].tanh().permute(0, 2, 3, 1)
+    grid = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1) + flow.tanh()[:, :2].permute(0, 2, 3, 1)
     features = widen(features).expand(flow.shape[0], -1, -1, -1)
     # Corners are not aligned, so zero flow is a slight zoom. Trained weights depend on that.
     return functional.grid_sample(features, grid, align_corners=False), flow[:, 2:].sigmoid()
@@ -136,7 +136,7 @@ class Decoder(nn.Module):
             rgb = level.to_rgb(feature, flow, rgb)
             if feature is not features[-1]:
                 moved, mask = warp(feature, flow)
-                x = x.lerp(moved.to(x.dtype), mask.to(x.dtype))
+                x = x.lerp(moved.to(x.dtype, memory_format=torch.channels_last), mask.to(x.dtype))
         assert rgb is not None
         return rgb
 

@@ -1,0 +1,83 @@
+"""A 2D convolution and its two gradients as matrix products at Winograd's points."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from calotype.nn.winograd.algorithm import algorithm, largest_block
+from calotype.nn.winograd.transform import Axis, Transform
+
+_TILES_PER_STRIP = 128
+
+
+class Shape(NamedTuple):
+    """A convolution without groups or dilation."""
+
+    images: tuple[int, ...]
+    weight: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        axes = zip(self.images[2:], self.weight[2:], self.stride, self.padding, strict=True)
+        sides = ((length + 2 * padding - taps) // stride + 1 for length, taps, stride, padding in axes)
+        return self.images[0], self.weight[0], *sides
+
+    @property
+    def multiply_adds(self) -> int:
+        return math.prod(self.outputs) * math.prod(self.weight[1:])
+
+
+class Convolution:
+    """Computes up to `block` x `block` outputs at once, in float32 on the CPU."""
+
+    def __init__(self, shape: Shape, block: int, threads: int = 1) -> None:
+        count, (self.outputs, self.inputs) = shape.images[0], shape.weight[:2]
+        axes = zip(shape.images[2:], shape.outputs[2:], shape.weight[2:], shape.stride, shape.padding, strict=True)
+        patches, kernels, blocks = zip(*(_axes(*axis, block) for axis in axes), strict=True)
+        down, across = blocks
+        # Each strip reads all the kernels, so wide layers need long strips.
+        tiles = max(_TILES_PER_STRIP * threads, min(self.inputs, self.outputs))
+        strips = max(count * down.tiles * across.tiles // tiles, 1)
+        rows = -(-count * down.tiles // strips)
+        self.patches = Transform(*patches, count=count, rows=rows)
+        self.blocks = Transform(*blocks, count=count, rows=rows)
+        self.kernels = Transform(*kernels, count=self.outputs, rows=self.outputs)
+
+    def forward(self, images: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        (kernels,) = self.kernels.to_points(weight)
+        products = (patches @ kernels.mT for patches in self.patches.to_points(images))
+        return self.blocks.from_points(products, self.outputs, bias)
+
+    def transposed(self, outputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """The transposed convolution, which is also the gradient with respect to the images."""
+        (kernels,) = self.kernels.to_points(weight)
+        products = (blocks @ kernels for blocks in self.blocks.to_points(outputs))
+        return self.patches.from_points(products, self.inputs, bias)
+
+    def weight_gradient(self, images: Tensor, outputs: Tensor) -> Tensor:
+        strips = zip(self.blocks.to_points(outputs), self.patches.to_points(images), strict=True)
+        blocks, patches = next(strips)
+        total = blocks.mT @ patches
+        for blocks, patches in strips:
+            total.baddbmm_(blocks.mT, patches)
+        return self.kernels.from_points(iter([total]), self.inputs)
+
+
+def _axes(length: int, outputs: int, taps: int, stride: int, padding: int, block: int) -> tuple[Axis, Axis, Axis]:
+    """How the images, the kernels and the outputs are tiled along one axis."""
+    block = min(block, outputs, largest_block(taps, stride))
+    tiles = -(-outputs // block)
+    of_patch, of_kernel, of_block = map(_hashable, algorithm(taps, stride, block))
+    return (
+        Axis(of_patch, length, tiles, block * stride, padding),
+        Axis(of_kernel, taps),
+        Axis(of_block, outputs, tiles, block),
+    )
+
+
+def _hashable(matrix: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, matrix.tolist()))
