@@ -8,15 +8,16 @@ from concurrent.futures import ProcessPoolExecutor
 import torch
 
 from benchmarks.commands import waiting_times
+from benchmarks.loading import waiting_share
 from benchmarks.overhead import step_seconds
-from benchmarks.rows import Row, measure, work_of
+from benchmarks.rows import Row, add_peers, measure, work_of
 from benchmarks.timing import limit
 from calotype.cli.options import add_runtime
 from calotype.cli.tables import print_table
 from calotype.engine.runtime import Runtime
 
 RECIPES = ["deblur", "depth", "font", "face", "reenact"]
-PARTS = [*RECIPES, "overhead", "commands"]
+PARTS = [*RECIPES, "overhead", "loading", "commands"]
 
 
 def main() -> None:
@@ -36,8 +37,10 @@ def main() -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for recipe in (part for part in parts if part in RECIPES):
             for index in range(len(work_of(recipe))):
-                rows.append(pool.submit(measure, recipe, index, runtime, thread_counts, arguments.quick).result())
-                print(f"{rows[-1].name}: {rows[-1].ours[1]:.4g} s; a yard is {rows[-1].yard:.3f} s", flush=True)
+                work = recipe, index, runtime, thread_counts
+                row = pool.submit(measure, *work).result()
+                print(f"{row.name}: {row.ours[1]:.4g} s; a yard is {row.yard:.3f} s", flush=True)
+                rows.append(row if arguments.quick else pool.submit(add_peers, row, *work).result())
     for threads in thread_counts:
         torch.set_num_threads(threads)
         torch.backends.cudnn.benchmark = True
@@ -46,6 +49,9 @@ def main() -> None:
         if "overhead" in parts:
             engine, bare = step_seconds(runtime)
             print(f"A small step on {runtime}: {1e3 * engine:.2f} ms, bare {1e3 * bare:.2f}, {engine / bare - 1:+.1%}")
+    if "loading" in parts:
+        for recipe in RECIPES:
+            print(f"{recipe}, small, on {runtime}: {waiting_share(recipe, runtime):.1%} of a step waits for data")
     if "commands" in parts:
         for command, wait in waiting_times(str(runtime.device)).items():
             print(f"{command}: {wait:.2f} s")
@@ -66,7 +72,7 @@ def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
                 f"{cost:.4g}",
                 f"{cost / yard:.3g}",
                 f"{row.original * yard / cost:.2f}x",
-                f"{row.target:g}x" if native else ">1x",
+                f"{row.target:g}x" if native else f">1x; {row.target:g}x in bf16",
                 f"{row.plain[threads] / cost:.2f}x" if row.plain else "-",
                 f"{row.operations / cost / 1e9:,.0f} ({row.operations / cost / most:.0%})" if row.operations else "-",
                 f"{row.megabytes:,.0f}",

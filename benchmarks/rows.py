@@ -32,29 +32,21 @@ def work_of(recipe: str) -> list[Work]:
     return import_module(f"benchmarks.{recipe}").WORK  # type: ignore[no-any-return]
 
 
-def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int], quick: bool) -> Row:
+def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int]) -> Row:
     work = work_of(recipe)[index]
     row = Row(f"{recipe}: {work.name}", work.original, work.target, yard())
-
-    def cost(job: Job, threads: int) -> float:
-        torch.set_num_threads(threads)
-        return seconds(job.run, runtime) / job.count
-
-    def warmed(job: Job) -> Job:
-        job.run()
-        return job
-
     torch.backends.cudnn.benchmark = True
     job = work.build(runtime)
-    row.operations = operations(job.run) / job.count  # Also the warm-up.
-    row.ours = {threads: cost(job, threads) for threads in thread_counts}
+    row.ours = _costs(job, runtime, thread_counts)
     row.megabytes = peak_megabytes(runtime)
-    if quick:
-        return row
+    row.operations = operations(job.run) / job.count
+    return row
 
-    torch.backends.cudnn.benchmark = False
-    job = warmed(work.build(Runtime(runtime.device, "fp32", tuned=False)))
-    row.plain = {threads: cost(job, threads) for threads in thread_counts}
+
+def add_peers(row: Row, recipe: str, index: int, runtime: Runtime, thread_counts: list[int]) -> Row:
+    """In another process than `measure`, whose allocator would speed these up too."""
+    work = work_of(recipe)[index]
+    row.plain = _costs(work.build(Runtime(runtime.device, "fp32", tuned=False)), runtime, thread_counts)
     if work.build_onnx and runtime.device.type == "cpu":
         traced: list[bytes] = []
 
@@ -65,5 +57,14 @@ def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int],
 
         for threads in thread_counts:
             torch.set_num_threads(threads)
-            row.onnx[threads] = cost(work.build_onnx(session), threads)
+            row.onnx |= _costs(work.build_onnx(session), runtime, [threads])
     return row
+
+
+def _costs(job: Job, runtime: Runtime, thread_counts: list[int]) -> dict[int, float]:
+    job.run()
+    costs = {}
+    for threads in thread_counts:
+        torch.set_num_threads(threads)
+        costs[threads] = seconds(job.run, runtime) / job.count
+    return costs

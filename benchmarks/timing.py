@@ -1,6 +1,5 @@
 """Clocks, and the yardsticks that make costs comparable between machines."""
 
-import math
 import resource
 import sys
 import time
@@ -56,14 +55,8 @@ def limit(runtime: Runtime) -> float:
 
 
 def operations(run: Callable[[], object]) -> int:
-    """The floating-point operations of the convolutions and matrix products in one call."""
-
-    def fused_convolution(*shapes: torch.Size, out_shape: torch.Size, **_: object) -> int:
-        kernel = next(shape for shape in shapes[1:] if isinstance(shape, torch.Size) and shape != out_shape)
-        return 2 * math.prod(out_shape) * math.prod(kernel[1:])
-
-    fused = {torch.ops.mkldnn._convolution_pointwise: fused_convolution} if torch.backends.mkldnn.is_available() else {}
-    with FlopCounterMode(display=False, custom_mapping=fused) as counter:
+    """The floating-point operations of one call's convolutions and matrix products, if done directly."""
+    with FlopCounterMode(display=False) as counter:
         run()
     return counter.get_total_flops()
 

@@ -53,9 +53,14 @@ class Data:
     """Files that will not be used, which are listed before step 1."""
 
 
+def held_count(total: int, share: float) -> int:
+    """Any share above zero holds out at least one item, and leaves at least one."""
+    return min(max(round(share * total), 1), total - 1) if share and total else 0
+
+
 def hold_out(items: Sequence[T], share: float) -> tuple[list[T], list[T]]:
     """Split `items` into a training and a validation part, the same for every run."""
-    count = min(max(round(share * len(items)), 1), len(items) - 1) if share and items else 0
+    count = held_count(len(items), share)
     held = set(np.random.default_rng(0).permutation(len(items))[:count].tolist())
     return [item for n, item in enumerate(items) if n not in held], [items[n] for n in sorted(held)]
 

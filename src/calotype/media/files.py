@@ -25,6 +25,9 @@ WRITTEN_VIDEO_SUFFIXES = _suffixes("mp4 m4v mov mkv webm")
 VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | _suffixes("avi mpg mpeg mts m2ts ts wmv flv 3gp ogv mxf dv y4m")
 FONT_SUFFIXES = _suffixes("ttf otf ttc otc woff woff2")
 
+SPLIT_NAMES = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
+"""What people call the folder or list of each split."""
+
 # Pictures that we cannot decode, and so must not pass over in silence: camera raw and editors' own formats.
 _UNREAD_PICTURES = _suffixes("arw cr2 cr3 dng nef orf pef raf rw2 psd xcf exr hdr jxl tga")
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}

@@ -3,11 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
 _DEPTH = 2
+
+
+def batched(items: Iterable[T], count: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, count)):
+        yield batch
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:

@@ -13,7 +13,6 @@ from calotype.recipes.deblur.networks import Discriminator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings, NetworkSettings
 from calotype.recipes.deblur.training import negative_psnr
-from calotype.recipes.deblur.winograd import WinogradConv2d
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (8, 20)])
@@ -28,18 +27,6 @@ def test_unsharp_mask(noise):
     image = noise(1, 3, 9, 40).astype(float)
     expected = image + 0.25 * (image - gaussian_filter(image, (0, 0, 5, 5)))
     np.testing.assert_allclose(unsharp_mask(torch.tensor(image), 5, 0.25), expected, atol=1e-9)
-
-
-@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 72, 36)])
-def test_winograd_equals_direct_convolution(shape):
-    torch.manual_seed(0)
-    layer = WinogradConv2d(32, 5).double().to(memory_format=torch.channels_last)
-    images = torch.randn(shape[0], 32, *shape[1:], dtype=torch.float64, requires_grad=True)
-    ours, direct = layer(images), functional.conv2d(images, layer.weight, layer.bias, padding=2)
-    assert ours.grad_fn.name() != direct.grad_fn.name()
-    gradient, leaves = torch.randn_like(direct), [images, layer.weight, layer.bias]
-    torch.testing.assert_close(ours, direct)
-    torch.testing.assert_close(*(torch.autograd.grad(result, leaves, gradient) for result in (ours, direct)))
 
 
 @pytest.mark.parametrize(("window", "height", "width"), [(4, 9, 6), (5, 3, 11), (12, 7, 8), (1, 2, 3)])

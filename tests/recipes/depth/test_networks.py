@@ -6,7 +6,6 @@ from torch.nn import functional
 
 from calotype.engine.runtime import Runtime
 from calotype.engine.update import Updater
-from calotype.recipes.depth import convolution
 from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.neighbours import Neighbours
 from calotype.recipes.depth.networks import CostDCNet
@@ -61,17 +60,6 @@ def test_samples_never_mix(kind):
     network = CostDCNet(settings(network__kind=kind).network).eval()
     colour, depth = colours(3, 37, 42), sparse_depth(3, 37, 42, share=0.01)
     torch.testing.assert_close(network(colour, depth)[1:2], network(colour[1:2], depth[1:2]))
-
-
-@pytest.mark.parametrize(("kernel", "stride"), [((3, 3), 1), ((3, 3), 2), ((3, 1), 1), ((1, 1), 1)])
-def test_gradients_taken_in_strips_are_pytorchs(kernel, stride, monkeypatch):
-    monkeypatch.setattr(convolution, "_PIXELS_AT_ONCE", 40)
-    layer = convolution.Convolution(3, 32, kernel, stride, bias=False).double().to(memory_format=torch.channels_last)
-    images = torch.randn(2, 3, 9, 10, dtype=torch.float64, requires_grad=True)
-    ours, theirs = layer(images), layer.eval()(images)
-    assert type(ours.grad_fn) is not type(theirs.grad_fn)
-    found, expected = (torch.autograd.grad(each.sin().sum(), [images, layer.weight]) for each in (ours, theirs))
-    torch.testing.assert_close(found, expected)
 
 
 def test_neighbours_are_the_nearest_measurements():

@@ -159,12 +159,6 @@ def test_framing_is_measured_on_the_training_images():
     assert measure_framing([np.zeros((16, 16, 3), np.uint8)] * 3) == list(CELEBA_FRAMING)
 
 
-@pytest.mark.parametrize("kernel", [3, 5, 7])
-def test_folding_changes_no_face(make_model, kernel):
-    models = [make_model({"network.kernel_size": kernel}, Runtime(tuned=tuned)) for tuned in (False, True)]
-    torch.testing.assert_close(*(model.generate(torch.eye(2, 5), torch.eye(2)) for model in models))
-
-
 def test_strength_scales_the_change(make_model):
     model, images, changes = make_model(), torch.zeros(1, 3, 16, 16), []
     for strength in (1, 2):

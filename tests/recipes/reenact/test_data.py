@@ -64,6 +64,12 @@ def test_loose_clips_train_beside_a_test_and_a_validation_folder(tmp_path):
     assert names(found.validation.clips) == ["b.mkv"]
 
 
+def test_splits_may_be_spelt_out(tmp_path):
+    write_clips(tmp_path, "Training/ann", "validation/bob", "testing/cat")
+    found = [names(find_clips(tmp_path, split, 16)[0]) for split in ("train", "val", "test")]
+    assert found == [["ann.mkv"], ["bob.mkv"], ["cat.mkv"]]
+
+
 def test_animations_pair_frame_zero_with_every_later_frame_in_any_order(tmp_path, monkeypatch):
     monkeypatch.setattr(data, "_FRAMES_PER_READ", 3)
     write_clips(tmp_path, "test/a", "test/b")

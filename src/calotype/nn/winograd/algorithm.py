@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # And infinity. More or uglier points would amplify rounding.
+# By their number, with infinity. These round least; more of them would amplify rounding too much.
+_POINTS = {
+    3: (0, 1),
+    4: (0, 1, -1),
+    5: (0, 1, -1, 0.5),
+    6: (0, 0.625, -0.625, 1.5, -1.5),
+    7: (0, 1, -1, 0.5, -0.5, 2),
+    8: (0, 1, -1, 0.5, -0.5, 2, -2),
+}
 
 
 class Algorithm(NamedTuple):
@@ -23,7 +31,8 @@ class Algorithm(NamedTuple):
 def largest_block(taps: int, stride: int) -> int:
     """The most outputs that the points suffice for. A single tap has nothing to gain from more than one."""
     taps_per_phase = -(-taps // stride)
-    return max(len(_POINTS) + 2 - taps_per_phase, 1) if taps_per_phase > 1 else 1
+    points = 8 if stride == 1 else 6  # A stride's phases each add their rounding, and gain little from more.
+    return max(points + 1 - taps_per_phase, 1) if taps_per_phase > 1 else 1
 
 
 @cache
@@ -38,16 +47,17 @@ def algorithm(taps: int, stride: int, block: int) -> Algorithm:
 
 
 def _unstrided(taps: int, block: int) -> Algorithm:
-    points = taps + block - 1
     if taps == 1:
         return Algorithm(np.eye(block), np.ones((block, 1)), np.eye(block))
     if block == 1:
         return Algorithm(np.eye(taps), np.eye(taps), np.ones((taps, 1)))
+    points = np.array(_POINTS[taps + block - 1], float)
 
     def evaluation(terms: int) -> np.ndarray:
-        return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
+        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
 
-    # The interpolation's divisors go to the kernel, which leaves the patch's matrix exact in binary.
-    interpolation = np.linalg.inv(evaluation(points)).T
-    divisors = np.array([row[np.abs(row) > 1e-9][-1] for row in interpolation])[:, None]
-    return Algorithm((interpolation / divisors).round(9), evaluation(taps) * divisors, evaluation(block))
+    # Lagrange's polynomials. Their divisors go to the kernel, which leaves the patch's matrix exact in binary.
+    others = [np.delete(points, index) for index in range(len(points))]
+    patch = [*(np.append(np.poly(roots)[::-1], 0) for roots in others), np.poly(points)[::-1]]
+    divisors = [*((point - roots).prod() for point, roots in zip(points, others, strict=True)), 1]
+    return Algorithm(np.array(patch), evaluation(taps) / np.array(divisors)[:, None], evaluation(block))

@@ -3,6 +3,8 @@
 import math
 from functools import lru_cache
 
+import torch
+
 from calotype.nn.winograd.convolution import Convolution, Shape
 
 # Costs are in multiply-adds of PyTorch's own convolution. They were fitted to 228 of the recipes' layers on AVX2.
@@ -12,6 +14,7 @@ _NUMBER_TRANSFORMED = 42
 _ROW_TRANSFORMED = 1200
 _CALL = 8e6
 _BLOCKS = (1, 2, 4, 6)
+_LEAST_GAIN = 1.0 if torch.backends.cpu.get_cpu_capability() == "AVX2" else 1.5  # Elsewhere the costs are a guess.
 
 
 @lru_cache(1024)
@@ -24,7 +27,7 @@ def faster_convolution(shape: Shape, threads: int, *, for_weight_gradient: bool 
     if shape.weight[2:] == (1, 1) or direct <= _CALL * threads:
         return None
     best = min((Convolution(shape, block, threads) for block in _BLOCKS), key=_cost)
-    return best if _cost(best) + _CALL * threads < direct else None
+    return best if _LEAST_GAIN * (_cost(best) + _CALL * threads) < direct else None
 
 
 def _cost(convolution: Convolution) -> float:

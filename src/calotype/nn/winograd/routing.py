@@ -81,6 +81,7 @@ def _shape(
     """None for what is left to PyTorch, which includes every call that it would refuse."""
     if not (
         _wanted.get()
+        and not torch.is_autocast_enabled("cpu")  # It would round our matrix products.
         and source.dtype == weight.dtype == torch.float32
         and source.ndim == weight.ndim == 4
         and source.shape[1] == weight.shape[not transposed]

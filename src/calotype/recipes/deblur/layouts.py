@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calotype.errors import CalotypeError
-from calotype.media.files import IMAGE_SUFFIXES, Skipped, find_files
+from calotype.media.files import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, find_files
 from calotype.media.images import survey_images, survey_pairs
 from calotype.recipes.deblur.settings import DataSettings
 
-_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
-_SPLITS |= {"test": "test", "testing": "test"}
+_SPLITS = {name: split for split, names in SPLIT_NAMES.items() for name in names}
 _SPLIT_PREFIX = re.compile(f"^({'|'.join(_SPLITS)})[_-]")  # As in REDS's train_blur.
 # In order of preference. REDS's compressed and shrunken variants come last, so they are known but not chosen.
 _BLURRED = ("blur_gamma", "blur", "blurred", "blurry", "input", "lq", "low")

@@ -1,10 +1,9 @@
 """Deblurring files. Threads decode and encode while the network works."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from rich.console import Console
@@ -13,13 +12,12 @@ from rich.progress import Progress
 from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from calotype.media.images import read_picture, write_picture
 from calotype.media.outputs import Failures, plan_outputs
-from calotype.media.overlap import WriteBehind, read_ahead
+from calotype.media.overlap import WriteBehind, batched, read_ahead
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _BATCH_PIXELS = 2**18  # Frames smaller than this share a batch.
 
@@ -55,17 +53,12 @@ def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overw
 def _deblur_video(model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]) -> None:
     with VideoReader(source) as reader, VideoWriter(target, like=reader) as video, WriteBehind() as writer:
         task = bar.add_task("Frames", total=None)
-        for batch in read_ahead(_batched(reader, max(_BATCH_PIXELS // (reader.width * reader.height), 1))):
+        for batch in read_ahead(batched(reader, max(_BATCH_PIXELS // (reader.width * reader.height), 1))):
             restored = model.predict_frames(np.stack([frame.pixels for frame in batch]), **options)
             for pixels, frame in zip(restored, batch, strict=True):
                 writer.submit(video.write, pixels, frame.time)
             bar.update(task, description=f"{float(batch[-1].time):.1f} s of video")
         bar.remove_task(task)
-
-
-def _batched(items: Iterable[T], count: int) -> Iterable[list[T]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, count)), [])
 
 
 def _is_video(path: Path) -> bool:

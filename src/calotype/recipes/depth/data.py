@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from calotype.engine.samples import Data, Samples
+from calotype.engine.samples import Data, Samples, held_count
 from calotype.errors import CalotypeError
 from calotype.media.cache import DecodedCache
 from calotype.media.depth import read_depth, read_rgbd_h5
@@ -186,7 +186,7 @@ def _require_frames(frames: list[Frame], skipped: list[Skipped], root: Path, spl
 
 def _hold_out_scenes(frames: list[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
     """Frames of one scene are near copies, so hold out whole scenes; failing that, the end of the last."""
-    wanted = min(max(round(share * len(frames)), 1), len(frames) - 1) if share else 0
+    wanted = held_count(len(frames), share)
     sizes = Counter(frame.scene for frame in frames)
     scenes, held, count = list(sizes), set(), 0
     for number in np.random.default_rng(0).permutation(len(scenes)):

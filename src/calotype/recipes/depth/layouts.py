@@ -9,7 +9,7 @@ import numpy as np
 
 from calotype.errors import CalotypeError
 from calotype.media.depth import DEPTH_SUFFIXES
-from calotype.media.files import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside, pair_by_name
+from calotype.media.files import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, comparable, find_files, inside, pair_by_name
 from calotype.media.structured import read_json
 
 _FOLDERS = {
@@ -17,7 +17,6 @@ _FOLDERS = {
     "depth": ("depth", "groundtruth_depth"),
     "sparse": ("sparse", "velodyne_raw"),
 }
-_SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
 _SUFFIXES = IMAGE_SUFFIXES | DEPTH_SUFFIXES
 _TIMESTAMP = re.compile(r"[0-9]{9,12}\.[0-9]+")
 _SAME_MOMENT = 0.02  # Seconds, as in TUM's own tools.
@@ -39,7 +38,7 @@ def find_split(root: Path, split: str) -> Found:
     """Return the frames of "train", "val" or "test". A folder without splits is all of the first and the last."""
     if listed := _split_file(root):
         return _listed_frames(listed, split)
-    folders = {name: _subfolder(root, spellings) for name, spellings in _SPLITS.items()}
+    folders = {name: _subfolder(root, spellings) for name, spellings in SPLIT_NAMES.items()}
     if not any(folders.values()):
         return ([], []) if split == "val" else _frames_under(root)
     if not folders["test"] and folders["val"] and _subfolder(folders["val"], ("official",)):
@@ -138,7 +137,7 @@ def _split_file(root: Path) -> Path | None:
 def _lists(path: Path) -> dict[str, object]:
     content = read_json(path)
     keys = {key.strip().lower(): key for key in content} if isinstance(content, dict) else {}
-    return {split: content[keys[name]] for split, names in _SPLITS.items() for name in names if name in keys}
+    return {split: content[keys[name]] for split, names in SPLIT_NAMES.items() for name in names if name in keys}
 
 
 def _listed_frames(path: Path, split: str) -> Found:

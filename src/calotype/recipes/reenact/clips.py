@@ -14,14 +14,13 @@ import numpy as np
 from calotype.errors import CalotypeError
 from calotype.media.databases import Database
 from calotype.media.faces import resize
-from calotype.media.files import VIDEO_SUFFIXES, Skipped, find_files
+from calotype.media.files import SPLIT_NAMES, VIDEO_SUFFIXES, Skipped, find_files
 from calotype.media.images import decode_rgb
 from calotype.media.text import read_text
 from calotype.media.video import VideoReader
 
 log = logging.getLogger(__name__)
 
-_FOLDERS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
 _LONGEST_STRETCH = 1.2
 
 
@@ -71,18 +70,18 @@ def person(clip: Clip) -> str:
 
 
 def find_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skipped]]:
-    """Return the clips of the train, validation or test split: none, if `root` has no such split."""
+    """Return the clips of the "train", "val" or "test" split: none, if `root` has no such split."""
     if not root.is_dir():
         raise CalotypeError(f"{root} is not a folder. Give --data a folder of videos, or the original's LMDB.")
     entries = {entry.name.lower(): entry for entry in sorted(root.iterdir())}
     databases = sorted((int(name), path) for name, path in entries.items() if _is_database(path))
     if databases:
-        lists = [entries[name] for stem in _FOLDERS[split] if (name := f"{stem}_list.txt") in entries]
+        lists = [entries[name] for stem in SPLIT_NAMES[split] if (name := f"{stem}_list.txt") in entries]
         nearest = next((path for side, path in databases if side >= size), databases[-1][1])
         return _listed_clips(lists[0], Database(nearest)) if lists else ([], [])
     folders = {
         kind: entries[name]
-        for kind, names in _FOLDERS.items()
+        for kind, names in SPLIT_NAMES.items()
         for name in names
         if (name in entries and entries[name].is_dir())
     }

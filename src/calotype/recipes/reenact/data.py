@@ -97,7 +97,7 @@ class Animations(Samples):
 
 def training_data(root: Path, settings: ReenactSettings) -> Data:
     train, skipped = _required_clips(root, "train", settings.size)
-    validation, also_skipped = find_clips(root, "validation", settings.size)
+    validation, also_skipped = find_clips(root, "val", settings.size)
     if not validation:
         people = _by_person(train)
         groups = people if len(people) > 1 else [[clip] for clip in train]

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from calotype.errors import UsageError
 from calotype.media.images import Picture, read_picture, write_picture
 from calotype.media.images.picture import eight_bit
 from calotype.media.outputs import check_output, plan_outputs
-from calotype.media.overlap import WriteBehind, read_ahead
+from calotype.media.overlap import WriteBehind, batched, read_ahead
 from calotype.media.video import VideoWriter
 from calotype.recipes.reenact.commands import check_mode
 from calotype.recipes.reenact.footage import Footage, Shot
@@ -66,7 +65,7 @@ def _animate(
     """Yield each of the source's shots with its new face."""
     streams = [_motions(model, driver, times(), relative=relative) for driver in drivers]
     portrait = None
-    for shots, *driven in zip(read_ahead(_batches(source.shots(times()))), *streams, strict=True):
+    for shots, *driven in zip(read_ahead(batched(source.shots(times()), FRAMES_PER_BATCH)), *streams, strict=True):
         if source.video or portrait is None:
             seen = shots if source.video else shots[:1]
             side = model.source_side(max(shot.side for shot in seen))
@@ -78,17 +77,12 @@ def _animate(
 def _motions(model: ReenactModel, driver: Footage, times: Iterable[Fraction], *, relative: bool) -> Iterator[Tensor]:
     """Yield the driver's motions in batches; if `relative`, as changes since its first frame."""
     first = None
-    for shots in read_ahead(_batches(driver.shots(times, only_faces=True))):
+    for shots in read_ahead(batched(driver.shots(times, only_faces=True), FRAMES_PER_BATCH)):
         if driver.video or first is None:
             seen = shots if driver.video else shots[:1]
             motions = model.see(np.stack([shot.crop(model.settings.size) for shot in seen])).motion
             first = motions[:1] if first is None else first
         yield (motions - first if relative else motions).expand(len(shots), -1)
-
-
-def _batches(shots: Iterator[Shot]) -> Iterator[list[Shot]]:
-    while batch := list(islice(shots, FRAMES_PER_BATCH)):
-        yield batch
 
 
 def _write_frame(video: VideoWriter, shot: Shot, face: np.ndarray) -> None:

@@ -1,0 +1,177 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional
+
+from calotype.engine.runtime import Runtime
+from calotype.nn.winograd import convolution, fast_convolutions, routing
+from calotype.nn.winograd.choice import faster_convolution
+from calotype.nn.winograd.convolution import Convolution, Shape
+
+
+def noise(*shape):
+    return torch.randn(shape).to(memory_format=torch.channels_last)
+
+
+def pair(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+def assert_near(found, expected):
+    for ours, exact in zip(found, expected, strict=True):
+        torch.testing.assert_close(ours.double(), exact.double(), rtol=0, atol=1e-4 * exact.abs().max().item())
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Sends every convolution that can go to Winograd's method, and lists what it was asked for."""
+    asked = []
+
+    class Watched(Convolution):
+        def __getattribute__(self, name):
+            if name in ("forward", "transposed", "weight_gradient"):
+                asked.append(name)
+            return super().__getattribute__(name)
+
+    monkeypatch.setattr(routing, "faster_convolution", lambda shape, *_, **__: Watched(shape, 4))
+    torch.manual_seed(0)
+    return asked
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.integers(1, 3), pair(1, 23), pair(1, 9), pair(1, 3), pair(0, 5), st.integers(1, 6), st.integers(1, 9))
+def test_any_shape_in_any_strips_equals_the_direct_sums(count, sides, kernel, stride, padding, block, strip):
+    shape = Shape((count, 3, *sides), (2, 3, *kernel), stride, padding)
+    assume(min(shape.outputs) > 0)
+    torch.manual_seed(0)
+    images, weight, gradient, bias = noise(*shape.images), noise(*shape.weight), noise(*shape.outputs), torch.randn(2)
+    leaves = [each.double().requires_grad_() for each in (images, weight)]
+    exact = functional.conv2d(*leaves, bias.double(), stride, padding)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(convolution, "_TILES_PER_STRIP", strip)
+        ours = Convolution(shape, block)
+    found = (
+        ours.forward(images, weight, bias),
+        ours.transposed(gradient, weight),
+        ours.weight_gradient(images, gradient),
+    )
+    for result, expected in zip(found, [exact, *torch.autograd.grad(exact, leaves, gradient.double())], strict=True):
+        torch.testing.assert_close(result.double(), expected, rtol=0, atol=1e-3)
+
+
+LAYERS = {
+    "plain": lambda: nn.Conv2d(4, 6, 3, padding=1),
+    "strided": lambda: nn.Conv2d(4, 6, (5, 4), 2, bias=False),
+    "transposed": lambda: nn.ConvTranspose2d(4, 6, 5, 2, 2, output_padding=1),
+    "reflected": lambda: nn.Conv2d(4, 6, 3, padding=1, padding_mode="reflect"),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_differentiate_twice_as_in_pytorch(calls, name):
+    layer, images = LAYERS[name]().to(memory_format=torch.channels_last), noise(2, 4, 13, 10).requires_grad_()
+
+    def run():
+        result = layer(images)
+        (slope,) = torch.autograd.grad(result.sin().sum(), images, create_graph=True)
+        return result, slope, *torch.autograd.grad(slope.square().sum(), [images, *layer.parameters()])
+
+    expected = run()
+    assert not calls
+    with fast_convolutions():
+        found = run()
+    assert set(calls) == {"forward", "transposed", "weight_gradient"}
+    assert found[0].is_contiguous(memory_format=torch.channels_last)
+    assert_near(found, expected)
+
+
+def test_only_the_gradients_asked_for_are_computed(calls):
+    layer, images = LAYERS["plain"](), noise(2, 4, 8, 8).requires_grad_()
+    with fast_convolutions():
+        layer(images).sum().backward(inputs=[images])
+        assert calls == ["forward", "transposed"]
+        layer(images).sum().backward(inputs=[layer.bias])
+    assert calls == ["forward", "transposed", "forward"]
+    assert layer.weight.grad is None
+    assert layer.bias.grad.tolist() == [128] * 6
+
+
+def test_each_gradient_may_come_from_either_method():
+    shape = Shape((1, 32, 16, 4000), (32, 32, 3, 1), (1, 1), (1, 0))
+    threads = torch.get_num_threads()
+    assert not faster_convolution(shape, threads)
+    assert faster_convolution(shape, threads, for_weight_gradient=True)
+    torch.manual_seed(0)
+    leaves = [each.requires_grad_() for each in (noise(*shape.images), noise(*shape.weight), torch.randn(32))]
+    result, gradient = functional.conv2d(*leaves, padding=shape.padding), noise(*shape.outputs)
+    expected = torch.autograd.grad(result, leaves, gradient, retain_graph=True)
+    with fast_convolutions():
+        assert_near(torch.autograd.grad(result, leaves, gradient), expected)
+
+
+def test_a_gradient_taken_under_autocast_keeps_its_precision(calls):
+    images = noise(2, 4, 8, 8).requires_grad_()
+    total = LAYERS["plain"]()(images).sum()
+    expected = torch.autograd.grad(total, images, retain_graph=True)
+    with fast_convolutions(), torch.autocast("cpu"):
+        assert_near(torch.autograd.grad(total, images), expected)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda: functional.conv2d(noise(1, 4, 9, 9), noise(4, 2, 3, 3), groups=2),
+        lambda: functional.conv2d(noise(1, 4, 9, 9), noise(4, 4, 3, 3), dilation=2),
+        lambda: functional.conv2d(noise(1, 4, 9, 9).double(), noise(4, 4, 3, 3).double()),
+        lambda: functional.conv2d(noise(0, 4, 9, 9), noise(4, 4, 3, 3)),
+        lambda: functional.conv2d(torch.randn(1, 4, 9, 9), torch.randn(4, 4, 3, 3)),
+        lambda: functional.conv1d(torch.randn(1, 4, 9), torch.randn(4, 4, 3)),
+        lambda: functional.conv3d(torch.randn(1, 4, 5, 5, 5), torch.randn(4, 4, 3, 3, 3)),
+        lambda: ThreadPoolExecutor().submit(functional.conv2d, noise(1, 4, 9, 9), noise(4, 4, 3, 3)).result(),
+    ],
+    ids=["groups", "dilation", "float64", "empty", "channels first", "1D", "3D", "another thread"],
+)
+def test_other_convolutions_are_left_to_pytorch(calls, run):
+    with fast_convolutions():
+        assert run().shape[1] == 4
+    assert not calls
+
+
+@pytest.mark.parametrize(
+    ("weight", "bias", "options", "message"),
+    [
+        ((4, 3, 3, 3), 4, {}, "to have 3 channels"),
+        ((4, 4, 3, 3), 1, {}, "expected bias"),
+        ((4, 4, 11, 3), 4, {}, "Kernel size can't be greater"),
+        ((4, 4, 3, 3), 4, {"stride": 0}, "stride"),
+        ((4, 4, 3, 3), 4, {"padding": -1}, "negative padding"),
+    ],
+)
+def test_a_wrong_call_gets_pytorchs_own_error(calls, weight, bias, options, message):
+    with fast_convolutions(), pytest.raises(RuntimeError, match=message):
+        functional.conv2d(noise(1, 4, 9, 9), noise(*weight), torch.zeros(bias), **options)
+
+
+@pytest.mark.parametrize(
+    ("images", "weight", "faster"),
+    [
+        ((1, 64, 256, 256), (64, 64, 5, 5), True),
+        ((2, 512, 32, 32), (512, 512, 3, 3), True),
+        ((1, 512, 4, 4), (512, 512, 3, 3), False),
+        ((1, 3, 256, 256), (64, 3, 3, 3), False),
+        ((8, 256, 64, 64), (256, 256, 1, 1), False),
+    ],
+)
+def test_wide_layers_on_large_maps_are_chosen(images, weight, faster):
+    assert bool(faster_convolution(Shape(images, weight, (1, 1), (1, 1)), threads=1)) == faster
+
+
+def test_only_a_tuned_runtime_takes_the_short_cut(calls):
+    for tuned, expected in ((False, []), (True, ["forward"])):
+        with Runtime(tuned=tuned).short_cuts():
+            LAYERS["plain"]()(noise(1, 4, 8, 8))
+        assert calls == expected
