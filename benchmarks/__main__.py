@@ -41,28 +41,28 @@ def main() -> None:
                 row = pool.submit(measure, *work).result()
                 print(f"{row.name}: {row.ours[1]:.4g} s; a yard is {row.yard:.3f} s", flush=True)
                 rows.append(row if arguments.quick else pool.submit(add_peers, row, *work).result())
-    for threads in thread_counts:
+    torch.backends.cudnn.benchmark = True
+    for threads in thread_counts if rows else []:
         torch.set_num_threads(threads)
-        torch.backends.cudnn.benchmark = True
-        if rows:
-            _print_rows(rows, runtime, threads)
-        if "overhead" in parts:
-            engine, bare = step_seconds(runtime)
-            print(f"A small step on {runtime}: {1e3 * engine:.2f} ms, bare {1e3 * bare:.2f}, {engine / bare - 1:+.1%}")
+        print_rows(rows, runtime, threads)
+    for threads in thread_counts if "overhead" in parts else []:
+        torch.set_num_threads(threads)
+        engine, bare = step_seconds(runtime)
+        print(f"A small step on {runtime}: {1e3 * engine:.2f} ms, bare {1e3 * bare:.2f}, {engine / bare - 1:+.1%}")
+    torch.set_num_threads(cores)
     if "loading" in parts:
         for recipe in RECIPES:
-            print(f"{recipe}, small, on {runtime}: {waiting_share(recipe, runtime):.1%} of a step waits for data")
+            print(f"{recipe}, small, on the demo's data: {waiting_share(recipe, runtime):.1%} of a step waits for data")
     if "commands" in parts:
         for command, wait in waiting_times(str(runtime.device)).items():
             print(f"{command}: {wait:.2f} s")
 
 
-def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
+def print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
     most = limit(runtime)
     yard = min(row.yard for row in rows)  # A slow yardstick would flatter us.
     native = runtime.precision != "fp32"
     print(f"\nOn {runtime}: the limit is {most / 1e9:,.0f} GFLOP/s, and a yard {yard:.3f} s.")
-    print("The originals ran on one CPU thread.")
     lines = []
     for row in rows:
         cost = row.ours[threads]
@@ -82,6 +82,8 @@ def _print_rows(rows: list[Row], runtime: Runtime, threads: int) -> None:
     print_table(
         ["Work", "Seconds", "Yards", "To original", "Target", "To plain", "GFLOP/s", "Peak MB", "ONNX yards"], lines
     )
+    print("The originals ran on one CPU thread. GFLOP/s counts direct convolution, so Winograd's can pass the limit.")
+    print("reenact's ONNX graph also encodes its source and makes a pose-only result in every call.\n")
 
 
 if __name__ == "__main__":

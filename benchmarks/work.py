@@ -52,4 +52,9 @@ def training_job(recipe: Recipe[Any, Any], runtime: Runtime, items: list[Any], s
     """The engine's update on one batch of `items`, always as step number `step`."""
     updater = Updater(recipe, runtime)
     batch = default_collate(items)
-    return Job(lambda: updater.update([batch], step))
+
+    def update() -> None:
+        if skipped := updater.update([batch], step).skipped:
+            raise RuntimeError(f"The update of {skipped[0]} was not finite, so the step was not timed whole.")
+
+    return Job(update)

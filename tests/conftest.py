@@ -27,6 +27,15 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
+def short_cuts():
+    """Networks that a test calls directly compute as they do in training and prediction."""
+    from calotype.engine.runtime import Runtime
+
+    with Runtime().short_cuts():
+        yield
+
+
+@pytest.fixture
 def cli(capfd):
     """Run a calotype command in this process; the result has `code`, `out` and `err`."""
     from calotype.cli import main

@@ -5,21 +5,24 @@ import sys
 
 import pytest
 
-PAGE_FAULTS = """
-import resource
+# Prints how many of 100 MB, in blocks of the given size, are still resident once they are freed.
+KEPT_MEGABYTES = """
+import sys, psutil
 from calotype.engine.allocator import keep_freed_memory
 
 keep_freed_memory()
-for _ in range(2):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    len(b"x" * 2**26)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+before, size = psutil.Process().memory_info().rss, int(sys.argv[1])
+blocks = [b"x" * (size << 20) for _ in range(100 // size)]
+del blocks
+print((psutil.Process().memory_info().rss - before) >> 20)
 """
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc is tuned.")
-@pytest.mark.parametrize(("chosen", "kept"), [({}, True), ({"MALLOC_TRIM_THRESHOLD_": "131072"}, False)])
-def test_a_freed_block_is_used_again_unless_the_user_tunes_glibc(chosen, kept):
+@pytest.mark.parametrize(
+    ("block", "chosen", "kept"), [(10, {}, 100), (50, {}, 0), (10, {"MALLOC_TRIM_THRESHOLD_": "131072"}, 0)]
+)
+def test_freed_memory_is_kept_unless_it_is_huge_or_the_user_tunes_glibc(block, chosen, kept):
     others = {name: value for name, value in os.environ.items() if not name.startswith(("MALLOC_", "GLIBC_"))}
-    faults = subprocess.check_output([sys.executable, "-c", PAGE_FAULTS], env=others | chosen)
-    assert (int(faults) < 16) == kept
+    found = subprocess.check_output([sys.executable, "-c", KEPT_MEGABYTES, str(block)], env=others | chosen)
+    assert int(found) == pytest.approx(kept, abs=5)

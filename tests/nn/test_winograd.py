@@ -129,11 +129,24 @@ def test_a_gradient_taken_under_autocast_keeps_its_precision(calls):
         lambda: functional.conv2d(noise(1, 4, 9, 9).double(), noise(4, 4, 3, 3).double()),
         lambda: functional.conv2d(noise(0, 4, 9, 9), noise(4, 4, 3, 3)),
         lambda: functional.conv2d(torch.randn(1, 4, 9, 9), torch.randn(4, 4, 3, 3)),
+        lambda: functional.conv2d(noise(1, 4, 9, 9).mT, torch.randn(4, 4, 3, 3)),
+        lambda: functional.conv2d(torch.randn(9, 9, 4).permute(2, 0, 1)[None], torch.randn(4, 4, 3, 3)),
         lambda: functional.conv1d(torch.randn(1, 4, 9), torch.randn(4, 4, 3)),
         lambda: functional.conv3d(torch.randn(1, 4, 5, 5, 5), torch.randn(4, 4, 3, 3, 3)),
         lambda: ThreadPoolExecutor().submit(functional.conv2d, noise(1, 4, 9, 9), noise(4, 4, 3, 3)).result(),
     ],
-    ids=["groups", "dilation", "float64", "empty", "channels first", "1D", "3D", "another thread"],
+    ids=[
+        "groups",
+        "dilation",
+        "float64",
+        "empty",
+        "channels first",
+        "sideways",
+        "lone image",
+        "1D",
+        "3D",
+        "another thread",
+    ],
 )
 def test_other_convolutions_are_left_to_pytorch(calls, run):
     with fast_convolutions():
@@ -168,6 +181,27 @@ def test_a_wrong_call_gets_pytorchs_own_error(calls, weight, bias, options, mess
 )
 def test_wide_layers_on_large_maps_are_chosen(images, weight, faster):
     assert bool(faster_convolution(Shape(images, weight, (1, 1), (1, 1)), threads=1)) == faster
+
+
+def test_torch_compile_does_not_trace_the_kernels(calls):
+    layer, images, graphs = LAYERS["plain"](), noise(1, 4, 8, 8), []
+    unseen = torch.compiler.disable(layer.forward, recursive=False)
+
+    def record(graph, _):
+        graphs.append(graph.code)
+        return graph
+
+    with fast_convolutions():
+        torch.compile(lambda images: unseen(images).sin(), backend=record)(images)
+    assert calls == ["forward"]
+    assert "sin" in "".join(graphs) and "embedding_bag" not in "".join(graphs)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
+def test_jit_tracing_sees_a_plain_convolution(calls):
+    with fast_convolutions():
+        traced = torch.jit.trace(LAYERS["plain"](), noise(1, 4, 8, 8), check_trace=False)
+    assert not calls and "convolution" in str(traced.graph)
 
 
 def test_only_a_tuned_runtime_takes_the_short_cut(calls):

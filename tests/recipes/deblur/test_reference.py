@@ -22,7 +22,7 @@ from calotype.recipes.deblur.settings import DeblurSettings
 from calotype.recipes.deblur.training import Deblur
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
 
 FOLDER = REFERENCE / "deblur"
 SIZES = {"full": {}, "tiny": {"network.width": 8, "network.blocks": 2}}

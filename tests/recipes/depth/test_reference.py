@@ -20,7 +20,7 @@ from calotype.recipes.depth.sparse import find_sites
 from calotype.recipes.depth.training import Depth
 from tests.shared import DATA, REFERENCE
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
 
 WEIGHTS = REFERENCE / "depth" / "weights"
 

@@ -22,7 +22,7 @@ from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 from calotype.recipes.face.training import Face
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
 
 FOLDER = REFERENCE / "face"
 TINY = {"size": 32, "network": {"filters": (12, 8, 6, 4, 3), "kernel_size": 3, "noise": 9}}

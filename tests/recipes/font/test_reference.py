@@ -23,7 +23,7 @@ from calotype.recipes.font.settings import FontSettings
 from calotype.recipes.font.training import Font
 from tests.shared import DATA, REFERENCE, seeded_weights
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from calotype.recipes.reenact.settings import ReenactSettings
 from calotype.recipes.reenact.training import Reenact
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
 
 
 def by_network(manifest):

@@ -5,18 +5,21 @@ no safe way to take a kernel back while other threads compute, so ours stay regi
 made outside `fast_convolutions`.
 """
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from calotype.nn.winograd.choice import faster_convolution
 from calotype.nn.winograd.convolution import Shape
+
+Kernel = Callable[..., Any]
 
 _wanted = ContextVar("fast_convolutions", default=False)
 _registering = Lock()
@@ -34,59 +37,72 @@ def fast_convolutions() -> Iterator[None]:
         _wanted.reset(token)
 
 
+class _Layout(NamedTuple):
+    """The arguments that `aten.convolution` and its backward share."""
+
+    stride: Sequence[int]
+    padding: Sequence[int]
+    dilation: Sequence[int]
+    transposed: bool
+    output_padding: Sequence[int]
+    groups: int
+
+
 @cache
 def _register() -> torch.library.Library:
     """The kernels last as long as the library does."""
     library = torch.library.Library("aten", "IMPL")
     for name, ours in (("convolution", _convolution), ("convolution_backward", _convolution_backward)):
         stock = torch.library.get_kernel(f"aten::{name}", "CPU")
-        library.impl(name, partial(ours, stock.call_boxed), "CPU", with_keyset=True)
+        library.impl(name, partial(_route, ours, stock.call_boxed), "CPU", with_keyset=True)
     return library
 
 
-def _convolution(stock: Any, keys: Any, source: Tensor, weight: Tensor, bias: Tensor | None, *layout: Any) -> Any:
-    shape = _shape(source, weight, *layout)
-    fits = bias is None or (bias.dtype == weight.dtype and bias.shape == (weight.shape[layout[3]],))
-    if shape and fits and (ours := faster_convolution(shape, torch.get_num_threads())):
-        return (ours.transposed if layout[3] else ours.forward)(source, weight, bias)
-    return stock(keys, source, weight, bias, *layout)
+def _route(ours: Kernel, stock: Kernel, keys: Any, *arguments: Any) -> Any:
+    # Autocast would round our matrix products.
+    if not _wanted.get() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
+        return stock(keys, *arguments)
+    # torch.compile must not trace our kernels, but importing it just to say so would take seconds.
+    kernel = torch.compiler.disable(ours) if "torch._dynamo" in sys.modules else ours
+    return kernel(partial(stock, keys), *arguments)
 
 
-def _convolution_backward(stock: Any, keys: Any, gradient: Tensor, source: Tensor, weight: Tensor, *rest: Any) -> Any:
-    bias_shape, *layout, wanted = rest
-    shape, threads, transposed = _shape(source, weight, *layout), torch.get_num_threads(), layout[3]
+def _convolution(stock: Kernel, source: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Any:
+    layout = _Layout(*rest)
+    shape = _shape(source, weight, bias, layout)
+    if shape and (ours := faster_convolution(shape, torch.get_num_threads())):
+        return (ours.transposed if layout.transposed else ours.forward)(source, weight, bias)
+    return stock(source, weight, bias, *layout)
+
+
+def _convolution_backward(stock: Kernel, gradient: Tensor, source: Tensor, weight: Tensor, *rest: Any) -> Any:
+    """Each of the gradients of the source, the weight and the bias is found by the faster method."""
+    bias_shape, layout, wanted = rest[0], _Layout(*rest[1:-1]), rest[-1]
+    shape, threads = _shape(source, weight, None, layout), torch.get_num_threads()
     found: list[Tensor | None] = [None, None, None]
     if shape and wanted[0] and (ours := faster_convolution(shape, threads)):
-        found[0] = (ours.forward if transposed else ours.transposed)(gradient, weight)
+        found[0] = (ours.forward if layout.transposed else ours.transposed)(gradient, weight)
     if shape and wanted[1] and (ours := faster_convolution(shape, threads, for_weight_gradient=True)):
-        found[1] = ours.weight_gradient(gradient, source) if transposed else ours.weight_gradient(source, gradient)
-        found[2] = gradient.sum((0, 2, 3)) if wanted[2] else None
+        images, outputs = (gradient, source) if layout.transposed else (source, gradient)
+        found[1:] = ours.weight_gradient(images, outputs), gradient.sum((0, 2, 3)) if wanted[2] else None
     missing = [asked and result is None for asked, result in zip(wanted, found, strict=True)]
     if not any(missing):
         return tuple(found)
-    others = stock(keys, gradient, source, weight, bias_shape, *layout, missing)
+    others = stock(gradient, source, weight, bias_shape, *layout, missing)
     return tuple(other if result is None else result for result, other in zip(found, others, strict=True))
 
 
-def _shape(
-    source: Tensor,
-    weight: Tensor,
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    transposed: bool,
-    output_padding: Sequence[int],
-    groups: int,
-) -> Shape | None:
+def _shape(source: Tensor, weight: Tensor, bias: Tensor | None, layout: _Layout) -> Shape | None:
     """None for what is left to PyTorch, which includes every call that it would refuse."""
+    stride, padding, dilation, transposed, output_padding, groups = layout
+    if not (source.ndim == weight.ndim == 4 and len(stride) == len(padding) == len(output_padding) == 2):
+        return None
+    inputs, outputs = weight.shape[:2] if transposed else weight.shape[1::-1]
     if not (
-        _wanted.get()
-        and not torch.is_autocast_enabled("cpu")  # It would round our matrix products.
-        and source.dtype == weight.dtype == torch.float32
-        and source.ndim == weight.ndim == 4
-        and source.shape[1] == weight.shape[not transposed]
+        source.dtype == weight.dtype == torch.float32
+        and source.shape[1] == inputs
+        and (bias is None or (bias.dtype, bias.shape) == (torch.float32, (outputs,)))
         and (_is_channels_last(source) or _is_channels_last(weight))
-        and len(stride) == len(padding) == len(output_padding) == 2
         and {groups, *dilation} == {1}
         and min(padding) >= 0
         and all(0 <= extra < step for extra, step in zip(output_padding, stride, strict=True))
@@ -96,10 +112,12 @@ def _shape(
     if transposed:
         axes = zip(source.shape[2:], weight.shape[2:], stride, padding, output_padding, strict=True)
         sides = ((length - 1) * step - 2 * pad + taps + extra for length, taps, step, pad, extra in axes)
-        images = (len(source), weight.shape[1], *sides)
+        images = (len(source), outputs, *sides)
     shape = Shape(images, tuple(weight.shape), tuple(stride), tuple(padding))
     return shape if min(*images, *shape.outputs) > 0 else None
 
 
 def _is_channels_last(tensor: Tensor) -> bool:
-    return tensor.stride(1) == 1 < tensor.shape[1]
+    """Only where PyTorch would say so too, and so give its result the layout that ours has."""
+    (_, channels, height, width), (image, channel, row, pixel) = tensor.shape, tensor.stride()
+    return channel == 1 < channels <= pixel and pixel * width <= row and row * height <= image

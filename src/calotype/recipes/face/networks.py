@@ -1,5 +1,6 @@
 """LittleGAN's published networks. Images are N x 3 x S x S in -1..1."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -43,10 +44,9 @@ class SampleNorm(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """Takes N x H x W x C: seen so, the gradients of the sums come out in the layout of the features."""
         # Two plain sums and one multiply-add take a fraction of the time of `std` and a division.
-        rows = widen(features).flatten(2)
-        count = rows.shape[1] * rows.shape[2]
-        mean = rows.sum((1, 2)) / count
-        variance = torch.linalg.vector_norm(rows, dim=2).square().sum(1) / count - mean * mean
+        wide, count = widen(features), math.prod(features.shape[1:])
+        mean = wide.sum((1, 2, 3)) / count
+        variance = (wide * wide).sum((1, 2, 3)) / count - mean * mean
         scale = self.weight / (variance.clamp(min=1e-12).sqrt() + _NORM_EPSILON)
         scale, shift = (each.to(features.dtype).view(-1, 1, 1, 1) for each in (scale, self.bias - mean * scale))
         return (features * scale).add_(shift)

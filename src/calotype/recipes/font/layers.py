@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calotype.nn.precision import full_precision
+from calotype.nn.precision import full_precision, widen
 from calotype.recipes.font.settings import Activation, Norm
 
 Resample = Literal["none", "stride", "down", "up"]
@@ -58,10 +58,10 @@ class InstanceNorm(nn.GroupNorm):
         if not x.is_cpu:
             return super().forward(x)
         # The CPU's channels-last kernel is slow, and loses three digits when it sums large maps of blank paper.
-        pixels = x.movedim(1, 3)  # Or the means' gradients would leave that layout.
+        pixels = widen(x).movedim(1, 3)  # Or the means' gradients would leave that layout.
         centred = pixels - pixels.mean((1, 2), keepdim=True)
         scale = ((centred * centred).mean((1, 2), keepdim=True) + self.eps).rsqrt() * self.weight
-        return (centred * scale.to(x)).add_(self.bias.to(x)).movedim(3, 1)
+        return (centred * scale).add_(self.bias).to(x.dtype).movedim(3, 1)
 
 
 class Convolution(nn.Conv2d):
