@@ -14,7 +14,7 @@ from calotype.recipes.face.training import Face
 
 FACTS = {"attributes": list(PAPER_ATTRIBUTES), "attribute_shares": [0.5] * len(PAPER_ATTRIBUTES)}
 BATCH = 8
-FACES = 32
+FACES = 60
 
 
 def step(runtime: Runtime) -> Job:

@@ -53,6 +53,7 @@ def test_any_shape_in_any_strips_equals_the_direct_sums(count, sides, kernel, st
     exact = functional.conv2d(*leaves, bias.double(), stride, padding)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(convolution, "_TILES_PER_STRIP", strip)
+        patch.setattr(convolution, "_KERNEL_NUMBERS_PER_PART", 10**strip)
         ours = Convolution(shape, block)
     found = (
         ours.forward(images, weight, bias),

@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from calotype.nn.winograd.algorithm import algorithm, largest_block
 from calotype.nn.winograd.transform import Axis, Transform
 
 _TILES_PER_STRIP = 128
+_KERNEL_NUMBERS_PER_PART = 6 * 2**20  # A larger block would be fresh memory in every call.
 
 
 class Shape(NamedTuple):
@@ -45,26 +47,42 @@ class Convolution:
         rows = -(-count * down.tiles // strips)
         self.patches = Transform(*patches, count=count, rows=rows)
         self.blocks = Transform(*blocks, count=count, rows=rows)
-        self.kernels = Transform(*kernels, count=self.outputs, rows=self.outputs)
+        points = kernels[0].points * kernels[1].points
+        parts = -(-points * self.inputs * self.outputs // _KERNEL_NUMBERS_PER_PART)
+        self.kernels = Transform(*kernels, count=self.outputs, rows=-(-self.outputs // parts))
 
     def forward(self, images: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        (kernels,) = self.kernels.to_points(weight)
-        products = (patches @ kernels.mT for patches in self.patches.to_points(images))
-        return self.blocks.from_points(products, self.outputs, bias)
+        kernels = list(self.kernels.to_points(weight))
+
+        def multiply(patches: Tensor) -> Tensor:
+            parts = [patches @ part.mT for part in kernels]
+            return torch.cat(parts, 2) if len(parts) > 1 else parts[0]
+
+        return self.blocks.from_points(map(multiply, self.patches.to_points(images)), self.outputs, bias)
 
     def transposed(self, outputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """The transposed convolution, which is also the gradient with respect to the images."""
-        (kernels,) = self.kernels.to_points(weight)
-        products = (blocks @ kernels for blocks in self.blocks.to_points(outputs))
-        return self.patches.from_points(products, self.inputs, bias)
+        kernels = list(self.kernels.to_points(weight))
+
+        def multiply(blocks: Tensor) -> Tensor:
+            total = None
+            for part, kernel in zip(blocks.split(self.kernels.rows, 2), kernels, strict=True):
+                total = _add_product(total, part, kernel)
+            assert total is not None
+            return total
+
+        return self.patches.from_points(map(multiply, self.blocks.to_points(outputs)), self.inputs, bias)
 
     def weight_gradient(self, images: Tensor, outputs: Tensor) -> Tensor:
-        strips = zip(self.blocks.to_points(outputs), self.patches.to_points(images), strict=True)
-        blocks, patches = next(strips)
-        total = blocks.mT @ patches
-        for blocks, patches in strips:
-            total.baddbmm_(blocks.mT, patches)
-        return self.kernels.from_points(iter([total]), self.inputs)
+        totals: dict[int, Tensor] = {}
+        for blocks, patches in zip(self.blocks.to_points(outputs), self.patches.to_points(images), strict=True):
+            for index, part in enumerate(blocks.split(self.kernels.rows, 2)):
+                totals[index] = _add_product(totals.get(index), part.mT, patches)
+        return self.kernels.from_points(iter(totals.values()), self.inputs)
+
+
+def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
+    return left @ right if total is None else total.baddbmm_(left, right)
 
 
 def _axes(length: int, outputs: int, taps: int, stride: int, padding: int, block: int) -> tuple[Axis, Axis, Axis]:

@@ -26,7 +26,7 @@ from calotype.recipes.face.settings import FaceSettings
 NO, YES = 0.02, 0.98
 SWEEP_STEPS = 8
 
-_PIXELS_PER_BATCH = {"cpu": 2**17}  # More would fall out of a processor's cache.
+_PIXELS_PER_BATCH = {"cpu": 15 * 128**2}  # The most for which the allocator keeps the largest maps.
 _PIXELS_PER_GPU_BATCH = 2**21
 
 Wishes = Mapping[str, float] | None
