@@ -5,15 +5,17 @@ import sys
 
 import pytest
 
-# Prints how many of 100 MB, in blocks of the given size, are still resident once they are freed.
+# Prints how many of 100 MB, in blocks of the given size, are still resident once freed, and once released.
 KEPT_MEGABYTES = """
 import sys, psutil
-from calotype.engine.allocator import keep_freed_memory
+from calotype.engine.allocator import keep_freed_memory, release_freed_memory
 
 keep_freed_memory()
 before, size = psutil.Process().memory_info().rss, int(sys.argv[1])
 blocks = [b"x" * (size << 20) for _ in range(100 // size)]
 del blocks
+print((psutil.Process().memory_info().rss - before) >> 20)
+release_freed_memory()
 print((psutil.Process().memory_info().rss - before) >> 20)
 """
 
@@ -25,4 +27,4 @@ print((psutil.Process().memory_info().rss - before) >> 20)
 def test_freed_memory_is_kept_unless_it_is_huge_or_the_user_tunes_glibc(block, chosen, kept):
     others = {name: value for name, value in os.environ.items() if not name.startswith(("MALLOC_", "GLIBC_"))}
     found = subprocess.check_output([sys.executable, "-c", KEPT_MEGABYTES, str(block)], env=others | chosen)
-    assert int(found) == pytest.approx(kept, abs=5)
+    assert list(map(int, found.split())) == pytest.approx([kept, 0], abs=5)

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.engine.allocator import release_freed_memory
 from calotype.engine.model import Facts, Graph, Model
 from calotype.errors import UsageError
 from calotype.media.images import ImageLike, Picture, as_picture
@@ -18,6 +19,8 @@ from calotype.recipes.deblur.nafnet import NAFNet
 from calotype.recipes.deblur.networks import Generator, MultiScale, UNet
 from calotype.recipes.deblur.settings import DeblurSettings
 from calotype.recipes.deblur.tiling import affordable_pixels, halo_for, largest_tile, spans
+
+_HUGE_PIXELS = 10_000_000
 
 
 class DeblurModel(Model[DeblurSettings]):
@@ -79,6 +82,8 @@ class DeblurModel(Model[DeblurSettings]):
             part = part[:, :, rows.keep, columns.keep] * (peak / 255)
             part = part if images.is_floating_point() else _round(part, peak)
             result[:, :, rows.write, columns.write] = part.to(result.device)
+        if height * width > _HUGE_PIXELS:  # Encoding it comes next, and needs as much memory again.
+            release_freed_memory()
         return result
 
     def forward(self, images: Tensor) -> Tensor:
