@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
+from calotype.engine.allocator import keep_freed_memory
 from calotype.engine.runtime import Runtime
 
 _PATIENCE = 4.0
@@ -45,12 +46,13 @@ def yard() -> float:
 
 def limit(runtime: Runtime) -> float:
     """The FLOP/s of a large channels-last 5 x 5 convolution in the runtime's precision."""
+    keep_freed_memory()  # Or page faults would lower the limit, and flatter us.
     batch, width = (2, 64) if runtime.device.type == "cpu" else (32, 256)
     image, kernel = (
         torch.randn(shape).to(runtime.device, runtime.compute_dtype, memory_format=torch.channels_last)
         for shape in ((batch, width, 128, 128), (width, width, 5, 5))
     )
-    cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, repeats=5)
+    cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, repeats=10)
     return 2 * image.numel() * kernel[0].numel() / cost
 
 

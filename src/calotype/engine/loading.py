@@ -1,5 +1,6 @@
 """Which samples make each step's batch, and loading them while the networks compute."""
 
+import gc
 import logging
 import os
 import signal
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.data import DataLoader, Dataset
 
 from calotype.engine.processes import Processes
@@ -98,14 +99,14 @@ def load_steps(
     if not workers:
         yield _unpack(_load_here(batches, step) for step in steps)
         return
-    with blocked_signals(), warnings.catch_warnings():
+    with blocked_signals(), _garbage_kept_from_workers(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
         loader = DataLoader(
             batches,
             batch_size=None,
             sampler=steps,
             num_workers=workers,
-            collate_fn=_unchanged,
+            collate_fn=_by_value if device.type == "cpu" else _unchanged,
             pin_memory=device.type == "cuda",
             worker_init_fn=_start_worker,
         )
@@ -135,7 +136,7 @@ def _unpack(results: Iterator[Any]) -> Iterator[list[Any]]:
         for problem in sorted(set(problems) - said):
             log.warning("Training goes on without a sample. %s", problem)
         said.update(problems)
-        yield micro_batches
+        yield tree_map_only(np.ndarray, torch.from_numpy, micro_batches)
 
 
 def _load_here(batches: StepBatches, step: int) -> Any:
@@ -154,10 +155,25 @@ def _default_workers(device: torch.device) -> int:
     return max(min(cores // 8 if device.type == "cpu" else cores - 1, 8), 1)
 
 
+@contextmanager
+def _garbage_kept_from_workers() -> Iterator[None]:
+    """A forked worker that collected ours, such as a video's scaler, would wait for threads that it does not have."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
 def _start_worker(_: int) -> None:
     for number in STOP_SIGNALS:  # The training process decides when to stop, and needs batches until then.
         signal.signal(number, signal.SIG_IGN)
     exit_with_parent()
+
+
+def _by_value(result: Any) -> Any:
+    """Tensors would travel in shared memory, and opening each one waits for the busy worker."""
+    return tree_map_only(Tensor, lambda each: each if each.dtype == torch.bfloat16 else each.numpy(), result)
 
 
 def _unchanged(result: Any) -> Any:
