@@ -39,17 +39,16 @@ class Convolution:
     def __init__(self, shape: Shape, block: int, threads: int = 1) -> None:
         count, (self.outputs, self.inputs) = shape.images[0], shape.weight[:2]
         axes = zip(shape.images[2:], shape.outputs[2:], shape.weight[2:], shape.stride, shape.padding, strict=True)
-        patches, kernels, blocks = zip(*(_axes(*axis, block) for axis in axes), strict=True)
-        down, across = blocks
+        down, across = (_tiling(*axis, block) for axis in axes)
         # Each strip reads all the kernels, so wide layers need long strips.
         tiles = max(_TILES_PER_STRIP * threads, min(self.inputs, self.outputs))
-        strips = max(count * down.tiles * across.tiles // tiles, 1)
-        rows = -(-count * down.tiles // strips)
-        self.patches = Transform(*patches, count=count, rows=rows)
-        self.blocks = Transform(*blocks, count=count, rows=rows)
-        points = kernels[0].points * kernels[1].points
+        strips = max(count * down.blocks.tiles * across.blocks.tiles // tiles, 1)
+        rows = -(-count * down.blocks.tiles // strips)
+        self.patches = Transform(down.patches, across.patches, count, rows)
+        self.blocks = Transform(down.blocks, across.blocks, count, rows)
+        points = down.kernels.points * across.kernels.points
         parts = -(-points * self.inputs * self.outputs // _KERNEL_NUMBERS_PER_PART)
-        self.kernels = Transform(*kernels, count=self.outputs, rows=-(-self.outputs // parts))
+        self.kernels = Transform(down.kernels, across.kernels, self.outputs, rows=-(-self.outputs // parts))
 
     def forward(self, images: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         kernels = list(self.kernels.to_points(weight))
@@ -85,12 +84,19 @@ def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
     return left @ right if total is None else total.baddbmm_(left, right)
 
 
-def _axes(length: int, outputs: int, taps: int, stride: int, padding: int, block: int) -> tuple[Axis, Axis, Axis]:
-    """How the images, the kernels and the outputs are tiled along one axis."""
+class _Tiling(NamedTuple):
+    """How the images, the weights and the outputs are cut along one axis."""
+
+    patches: Axis
+    kernels: Axis
+    blocks: Axis
+
+
+def _tiling(length: int, outputs: int, taps: int, stride: int, padding: int, block: int) -> _Tiling:
     block = min(block, outputs, largest_block(taps, stride))
     tiles = -(-outputs // block)
     of_patch, of_kernel, of_block = map(_hashable, algorithm(taps, stride, block))
-    return (
+    return _Tiling(
         Axis(of_patch, length, tiles, block * stride, padding),
         Axis(of_kernel, taps),
         Axis(of_block, outputs, tiles, block),

@@ -59,8 +59,8 @@ def _register() -> torch.library.Library:
 
 
 def _route(ours: Kernel, stock: Kernel, keys: Any, *arguments: Any) -> Any:
-    # Autocast would round our matrix products.
-    if not _wanted.get() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
+    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    if not _wanted.get() or tracing or torch.is_autocast_enabled("cpu"):  # Autocast would round our products.
         return stock(keys, *arguments)
     # torch.compile must not trace our kernels, but importing it just to say so would take seconds.
     kernel = torch.compiler.disable(ours) if "torch._dynamo" in sys.modules else ours

@@ -5,6 +5,7 @@ it gathers, pads, skips the zeros and reorders, several times as fast as small m
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,7 +51,8 @@ class _Sparse:
         return torch.embedding_bag(dense, self.columns, self.starts, False, 0, False, self.weights, True)[0]
 
 
-class Transform(NamedTuple):
+@dataclass(frozen=True)
+class Transform:
     """For `count` images, in strips of `rows` rows of tiles, which stay in the processor's cache."""
 
     down: Axis
