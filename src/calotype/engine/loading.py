@@ -26,6 +26,7 @@ from calotype.errors import CalotypeError, UsageError
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 20
+_PIPED_BYTES = 2**18
 
 
 def steps_per_epoch(sample_count: int, batch_size: int) -> int:
@@ -106,7 +107,7 @@ def load_steps(
             batch_size=None,
             sampler=steps,
             num_workers=workers,
-            collate_fn=_by_value if device.type == "cpu" else _unchanged,
+            collate_fn=_small_by_value if device.type == "cpu" else _unchanged,
             pin_memory=device.type == "cuda",
             worker_init_fn=_start_worker,
         )
@@ -171,9 +172,13 @@ def _start_worker(_: int) -> None:
     exit_with_parent()
 
 
-def _by_value(result: Any) -> Any:
-    """Tensors would travel in shared memory, and opening each one waits for the busy worker."""
-    return tree_map_only(Tensor, lambda each: each if each.dtype == torch.bfloat16 else each.numpy(), result)
+def _small_by_value(result: Any) -> Any:
+    """Opening a tensor in shared memory waits for the busy worker, which takes longer than piping a small array."""
+
+    def pack(tensor: Tensor) -> Any:
+        return tensor.numpy() if tensor.nbytes <= _PIPED_BYTES and tensor.dtype != torch.bfloat16 else tensor
+
+    return tree_map_only(Tensor, pack, result)
 
 
 def _unchanged(result: Any) -> Any:
