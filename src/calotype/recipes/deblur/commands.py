@@ -23,7 +23,7 @@ class DeblurCommands(Commands):
             action="store_true",
             help="average over 8 flips and turns: a little better, 8 times slower",
         )
-        parser.add_argument("--int8", action="store_true", help="faster on an x86 CPU, and slightly less exact")
+        parser.add_argument("--int8", action="store_true", help="x86 only: slightly less exact, and sometimes faster")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.deblur.streaming import deblur_files

@@ -103,7 +103,7 @@ class DeblurModel(Model[DeblurSettings]):
         return total / 8
 
     def quantize(self) -> None:
-        """Compute mostly in int8 from now on: faster on an x86 CPU, and slightly less exact."""
+        """Compute mostly in int8 from now on, on an x86 CPU: slightly less exact, and for some networks faster."""
         quantize(self.generator)
 
     def graph(self) -> Graph:
