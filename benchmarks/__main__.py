@@ -14,7 +14,7 @@ from benchmarks.rows import Row, add_peers, measure, work_of
 from benchmarks.timing import limit
 from calotype.cli.options import add_runtime
 from calotype.cli.tables import print_table
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 
 RECIPES = ["deblur", "depth", "font", "face", "reenact"]
 PARTS = [*RECIPES, "overhead", "loading", "commands"]

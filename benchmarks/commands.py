@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import calotype
-from calotype.engine.registry import find_recipe
+from calotype.engine.contract.registry import find_recipe
 
 
 def waiting_times(device: str) -> dict[str, float]:

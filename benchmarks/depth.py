@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.model import Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.device import Runtime
 from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.settings import BENCHMARK_SHAPE

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.model import Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.device import Runtime
 from calotype.recipes.face.data import Pair
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES
 from calotype.recipes.face.training import Face

@@ -7,10 +7,10 @@ import numpy as np
 from torch import nn
 
 from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.model import Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.device import Runtime
 from calotype.recipes.font.data import Sample
-from calotype.recipes.font.layers import Convolution
+from calotype.recipes.font.networks.layers import Convolution
 from calotype.recipes.font.training import Font
 
 # One reference for eight glyphs. A font of 3,000 characters from 100 references has one for thirty.
@@ -24,7 +24,7 @@ def glyphs(count: int) -> np.ndarray:
 def unmerge_if_plain(network: nn.Module, runtime: Runtime) -> None:
     for module in network.modules():
         if isinstance(module, Convolution):
-            module.merged = runtime.tuned
+            module.merged = runtime.optimized
 
 
 def step(runtime: Runtime) -> Job:

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import calotype
-from calotype.engine.registry import find_recipe
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.registry import find_recipe
+from calotype.engine.runtime.device import Runtime
 
 _STEPS, _WARM_UP = 100, 20
 

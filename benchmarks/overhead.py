@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import calotype
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 
 _STEPS, _BATCH, _SIDE, _WIDTH = 30, 8, 48, 32
 

@@ -10,8 +10,8 @@ import timm
 from safetensors.torch import save_file
 
 from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.model import Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.device import Runtime
 from calotype.recipes.reenact.data import Pair
 from calotype.recipes.reenact.prediction import FRAMES_PER_BATCH
 from calotype.recipes.reenact.training import Reenact

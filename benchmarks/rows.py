@@ -8,9 +8,9 @@ import torch
 
 from benchmarks.timing import operations, peak_megabytes, seconds, yard
 from benchmarks.work import Job, Work
-from calotype.engine.export import open_session, trace
-from calotype.engine.model import Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.storage.onnx_export import open_session, trace
 
 
 @dataclass
@@ -46,7 +46,7 @@ def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int])
 def add_peers(row: Row, recipe: str, index: int, runtime: Runtime, thread_counts: list[int]) -> Row:
     """In another process than `measure`, whose allocator would speed these up too."""
     work = work_of(recipe)[index]
-    row.plain = _costs(work.build(Runtime(runtime.device, "fp32", tuned=False)), runtime, thread_counts)
+    row.plain = _costs(work.build(Runtime(runtime.device, "fp32", optimized=False)), runtime, thread_counts)
     if work.build_onnx and runtime.device.type == "cpu":
         traced: list[bytes] = []
 

@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from calotype.engine.allocator import keep_freed_memory
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.allocator import keep_freed_memory
+from calotype.engine.runtime.device import Runtime
 
 _PATIENCE = 4.0
 

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch.utils.data import default_collate
 
-from calotype.engine.layering import resolve
-from calotype.engine.model import Facts, Model
-from calotype.engine.recipe import Recipe
-from calotype.engine.runtime import Runtime
-from calotype.engine.settings import Overrides
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.model import Facts, Model
+from calotype.engine.contract.recipe import Recipe
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Work:
     target: float
     """The ratio to reach on a processor with native bfloat16."""
     build: Callable[[Runtime], Job]
-    """Sets the work up through the code that `train` or `predict` runs; plainly, if the runtime is not tuned."""
+    """Sets the work up through the code that `train` or `predict` runs; plainly, if the runtime is not optimized."""
     build_onnx: Callable[[Callable[[Model[Any]], Any]], Job] | None = None
     """For predictions: given a function that turns a model into an ONNX Runtime session, the same work in it."""
 

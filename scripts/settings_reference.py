@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.registry import find_recipe, recipe_names
-from calotype.engine.settings import GroupSettings, Section, Settings
+from calotype.engine.config.settings import GroupSettings, Section, Settings
+from calotype.engine.contract.registry import find_recipe, recipe_names
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings-reference.md"
 

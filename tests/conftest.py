@@ -27,11 +27,11 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def short_cuts():
+def fast_cpu_kernels():
     """Networks that a test calls directly compute as they do in training and prediction."""
-    from calotype.engine.runtime import Runtime
+    from calotype.engine.runtime.device import Runtime
 
-    with Runtime().short_cuts():
+    with Runtime().fast_cpu_kernels():
         yield
 
 
@@ -61,4 +61,4 @@ def tiny_runs(tmp_path_factory):
 def quick_reports(request, monkeypatch):
     """Drawing curves takes far longer than a tiny run, so only tests of the report do it."""
     if "report" not in request.node.name:
-        monkeypatch.setattr("calotype.engine.report.draw_curves", lambda charts: b"")
+        monkeypatch.setattr("calotype.engine.reporting.report.draw_curves", lambda charts: b"")

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks import rows
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 
 
 def test_there_are_ten_rows_and_each_prediction_has_a_peer():

@@ -10,8 +10,8 @@ import pytest
 import safetensors.torch
 import torch
 
-from calotype.engine.model_file import encode_model, read_model
-from calotype.engine.registry import recipe_names
+from calotype.engine.contract.registry import recipe_names
+from calotype.engine.storage.model_file import encode_model, read_model
 
 
 def test_help_never_imports_torch():

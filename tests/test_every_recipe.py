@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import calotype
-from calotype.engine.registry import find_recipe, recipe_names
+from calotype.engine.contract.registry import find_recipe, recipe_names
 from tests.runs import CALOTYPE, ON_CPU, assert_same_run, finish, latest_step, started, wait_for
 
 pytestmark = pytest.mark.parametrize("recipe", recipe_names())

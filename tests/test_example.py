@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import calotype
-from calotype.engine import registry
+from calotype.engine.contract import registry
 from tests.runs import ROOT
 
 EXAMPLE = ROOT / "examples/pix2pix"

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import calotype
-from calotype.engine.model_file import encode_model, read_model
-from calotype.engine.registry import recipe_names
+from calotype.engine.contract.registry import recipe_names
+from calotype.engine.storage.model_file import encode_model, read_model
 from tests.engine import toys
 from tests.runs import ON_CPU, metrics, saved_steps, tensors
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import calotype
 from calotype.cli import COMMANDS, build_parser
-from calotype.engine.layering import flatten
-from calotype.engine.registry import find_recipe, recipe_names
+from calotype.engine.config.resolve import flatten
+from calotype.engine.contract.registry import find_recipe, recipe_names
 
 RECORD = Path(__file__).with_name("public_surface.txt")
 # Members that only the engine calls, or that need types which are not public.

@@ -3,9 +3,9 @@
 from filelock import FileLock
 
 import calotype
-from calotype.engine.demo import demo_data
-from calotype.engine.registry import find_recipe
-from calotype.engine.run_folder import RunFolder
+from calotype.engine.contract.registry import find_recipe
+from calotype.engine.storage.run_folder import RunFolder
+from calotype.engine.training.demo import demo_data
 
 
 class TinyRuns:

@@ -8,18 +8,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calotype.engine.checks import check_recipe
-    from calotype.engine.context import Context
-    from calotype.engine.image_to_image import ImageModel, ImageRecipe
-    from calotype.engine.model import Model
-    from calotype.engine.opening import load
-    from calotype.engine.recipe import Group, Mean, Recipe
-    from calotype.engine.samples import Data, Samples
-    from calotype.engine.scorer import Scorer
-    from calotype.engine.settings import GroupSettings, Section, Settings
-    from calotype.engine.training import train
+    from calotype.engine.config.settings import GroupSettings, Section, Settings
+    from calotype.engine.contract.context import Context
+    from calotype.engine.contract.model import Model
+    from calotype.engine.contract.recipe import Group, Mean, Recipe
+    from calotype.engine.contract.samples import Data, Samples
+    from calotype.engine.contract.scorer import Scorer
+    from calotype.engine.storage.load_model import load
+    from calotype.engine.training.api import train
+    from calotype.engine.training.checks import check_recipe
     from calotype.errors import CalotypeError
     from calotype.media.images import read_rgb
+    from calotype.restoration.recipe import ImageModel, ImageRecipe
 
 __all__ = [
     "CalotypeError",
@@ -44,16 +44,16 @@ __all__ = [
 
 _HOMES = {
     "errors": ["CalotypeError"],
-    "engine.checks": ["check_recipe"],
-    "engine.context": ["Context"],
-    "engine.image_to_image": ["ImageModel", "ImageRecipe"],
-    "engine.model": ["Model"],
-    "engine.opening": ["load"],
-    "engine.recipe": ["Group", "Mean", "Recipe"],
-    "engine.samples": ["Data", "Samples"],
-    "engine.scorer": ["Scorer"],
-    "engine.settings": ["GroupSettings", "Section", "Settings"],
-    "engine.training": ["train"],
+    "engine.training.checks": ["check_recipe"],
+    "engine.contract.context": ["Context"],
+    "restoration.recipe": ["ImageModel", "ImageRecipe"],
+    "engine.contract.model": ["Model"],
+    "engine.storage.load_model": ["load"],
+    "engine.contract.recipe": ["Group", "Mean", "Recipe"],
+    "engine.contract.samples": ["Data", "Samples"],
+    "engine.contract.scorer": ["Scorer"],
+    "engine.config.settings": ["GroupSettings", "Section", "Settings"],
+    "engine.training.api": ["train"],
     "media.images": ["read_rgb"],
 }
 

@@ -8,7 +8,7 @@ import pytest
 # Prints how many of 100 MB, in blocks of the given size, are still resident once freed, and once released.
 KEPT_MEGABYTES = """
 import sys, psutil
-from calotype.engine.allocator import keep_freed_memory, release_freed_memory
+from calotype.engine.runtime.allocator import keep_freed_memory, release_freed_memory
 
 keep_freed_memory()
 before, size = psutil.Process().memory_info().rss, int(sys.argv[1])
@@ -20,7 +20,7 @@ print((psutil.Process().memory_info().rss - before) >> 20)
 """
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc is tuned.")
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc is optimized.")
 @pytest.mark.parametrize(
     ("block", "chosen", "kept"), [(10, {}, 100), (50, {}, 0), (10, {"MALLOC_TRIM_THRESHOLD_": "131072"}, 0)]
 )

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 import calotype
-from calotype.engine.loading import StepBatches, load_steps
+from calotype.engine.step.batches import StepBatches, load_steps
 
 
 class Collecting(calotype.Samples):

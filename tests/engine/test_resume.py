@@ -7,7 +7,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from calotype.engine.opening import open_model
+from calotype.engine.storage.load_model import open_model
 from tests.runs import assert_same_run, latest_step, metrics, saved_steps, tensors, toy
 
 ONE_STEP = ("--minutes", 1e-9)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import calotype
-from calotype.engine.opening import open_model
+from calotype.engine.storage.load_model import open_model
 from tests.engine import toys
 from tests.runs import ON_CPU, latest_step, metrics, saved_steps, tensors, toy
 

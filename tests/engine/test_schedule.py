@@ -1,7 +1,7 @@
 import pytest
 
 from calotype import GroupSettings
-from calotype.engine.schedule import Timeline
+from calotype.engine.step.schedule import Timeline
 
 
 @pytest.mark.parametrize(

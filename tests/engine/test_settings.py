@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calotype.engine.layering import parse_assignment, resolve
+from calotype.engine.config.resolve import parse_assignment, resolve
 from calotype.errors import UsageError
-from calotype.media.structured import parse_yaml
+from calotype.media.text.yaml_json import parse_yaml
 from tests.engine.toys import ToySettings
 
 

@@ -5,10 +5,10 @@ import copy
 import pytest
 import torch
 
-from calotype.engine.layering import resolve
-from calotype.engine.loading import StepBatches
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.batches import StepBatches
+from calotype.engine.step.update import Updater
 from tests.engine import toys
 
 EXACT = Runtime(precision="fp64")

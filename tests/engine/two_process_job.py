@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import calotype
-import calotype.engine.report
+import calotype.engine.reporting.report
 from tests.engine import toys
 
 CASES = {recipe.__name__: (recipe, {}) for recipe in [*toys.SPLITTABLE, toys.Normed, toys.NormedMasked]} | {
@@ -21,7 +21,7 @@ def train(name, folder, **options):
 
 if __name__ == "__main__":
     out = Path(sys.argv[1])
-    calotype.engine.report.draw_curves = lambda charts: b""
+    calotype.engine.reporting.report.draw_curves = lambda charts: b""
     for case in CASES:
         train(case, out / case)
     train("Normed", out / "begun-on-two", minutes=1e-9)

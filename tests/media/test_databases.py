@@ -5,7 +5,7 @@ import lmdb
 import pytest
 
 from calotype.errors import CalotypeError
-from calotype.media.databases import Database
+from calotype.media.files.lmdb import Database
 
 ENTRIES = {"length": b"2", "字_4E00": bytes(range(256)) * 100}
 

@@ -11,13 +11,13 @@ import pytest
 
 from calotype.errors import CalotypeError
 from calotype.media.depth import read_depth
-from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_files, pair_by_name
-from calotype.media.fonts import count_faces, open_face
+from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_files, pair_by_name
 from calotype.media.images import read_grey, read_picture, read_rgb, survey_images, survey_pairs, write_picture
-from calotype.media.structured import read_yaml
-from calotype.media.tables import read_attributes
+from calotype.media.text.tables import read_attributes
+from calotype.media.text.yaml_json import read_yaml
 from calotype.media.video import VideoReader, VideoWriter
-from calotype.media.weights import read_tensors
+from calotype.media.weights.torch_files import read_tensors
+from calotype.recipes.font.glyphs.font_file import count_faces, open_face
 from tests.media.samples import hear, psnr
 from tests.shared import DATA
 

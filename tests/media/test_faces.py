@@ -8,8 +8,9 @@ from PIL import Image
 from skimage.data import astronaut
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.face_tracks import find_runs, main_track
-from calotype.media.faces import Box, crop, find_face, load_detector, paste
+from calotype.media.faces.boxes import Box, crop, paste
+from calotype.media.faces.detection import find_face, load_detector
+from calotype.media.faces.tracking import find_runs, main_track
 from calotype.media.video import Frame
 
 FACE = Box(175, 68, 100)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.cache import DecodedCache
-from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_files, inside, pair_by_name
-from calotype.media.outputs import Failures, check_output, plan_outputs, process_each
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_files, inside, pair_by_name
+from calotype.media.files.outputs import Failures, check_output, plan_outputs, process_each
 
 
 @pytest.fixture(autouse=True)
@@ -180,9 +180,12 @@ def test_the_cache_keeps_what_fits_and_travels_empty():
 
 def test_heavy_libraries_load_only_when_used():
     script = """
-import sys, calotype.media.outputs
+import sys, calotype.media.files.outputs
 assert "numpy" not in sys.modules
-from calotype.media import databases, depth, fonts, images, tables, video
+from calotype.media import depth, images, video
+from calotype.media.files import lmdb
+from calotype.media.text import tables
+from calotype.recipes.font.glyphs import font_file
 assert not {"torch", "av", "h5py", "lmdb", "fontTools", "imagecodecs", "tifffile", "pi_heif"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

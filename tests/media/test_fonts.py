@@ -6,7 +6,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from fontTools.ttLib.tables._c_m_a_p import CmapSubtable
 
 from calotype.errors import CalotypeError
-from calotype.media.fonts import open_face
+from calotype.recipes.font.glyphs.font_file import open_face
 
 WIDTHS = {".notdef": 500, "bar": 100, "block": 800, "copy_of_fallback": 500, "blank": 0}
 UNICODE = {ord("l"): "bar", ord("一"): "block", ord("二"): "copy_of_fallback", ord("三"): "blank"}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calotype.errors import CalotypeError
-from calotype.media.tables import read_attributes, read_partition
+from calotype.media.text.tables import read_attributes, read_partition
 
 RIGHT = {"a.png": {"Warm": True, "Old": False}, "b 2.JPG": {"Warm": False, "Old": True}}
 
@@ -98,7 +98,7 @@ def test_choosing_columns(saved):
 
 @pytest.mark.parametrize(("limit", "word"), [("ROWS", "rows"), ("COLUMNS", "columns"), ("CELLS", "cells")])
 def test_limits(saved, monkeypatch, limit, word):
-    monkeypatch.setattr(f"calotype.media.rows.MAX_TABLE_{limit}", 2)
+    monkeypatch.setattr(f"calotype.media.text.rows.MAX_TABLE_{limit}", 2)
     with pytest.raises(CalotypeError, match=f"limit of 2 {word}"):
         read_attributes(saved("file,Warm,Old\na.png,1,0\nb.png,0,1\n"))
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calotype.errors import CalotypeError
-from calotype.media.structured import dump_yaml, parse_yaml, read_json, read_yaml
-from calotype.media.text import read_characters, read_text
+from calotype.media.text.reading import read_text
+from calotype.media.text.yaml_json import dump_yaml, parse_yaml, read_json, read_yaml
+from calotype.recipes.font.glyphs.characters import read_characters
 
 
 @pytest.fixture

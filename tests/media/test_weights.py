@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from calotype.errors import CalotypeError
-from calotype.media.weights import read_tensors, read_torch_file, unwrap_tensors
+from calotype.media.weights.torch_files import read_tensors, read_torch_file, unwrap_tensors
 
 WEIGHTS = {"conv.weight": torch.arange(6.0), "head_module.bias": torch.ones(2)}
 
@@ -74,7 +74,7 @@ def test_claimed_sizes_are_refused_unallocated(saved):
 
 
 def test_an_archive_that_unpacks_to_far_more_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("calotype.media.weights.CHECKPOINT_ALLOWANCE_BYTES", 0)
+    monkeypatch.setattr("calotype.media.weights.torch_files.CHECKPOINT_ALLOWANCE_BYTES", 0)
     with zipfile.ZipFile(tmp_path / "net.pth", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("net/data.pkl", bytes(10**6))
     with pytest.raises(CalotypeError, match="past the limit"):

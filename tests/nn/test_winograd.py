@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 from calotype.nn.winograd import convolution, fast_convolutions, routing
 from calotype.nn.winograd.choice import faster_convolution
 from calotype.nn.winograd.convolution import Convolution, Shape
@@ -206,7 +206,7 @@ def test_jit_tracing_sees_a_plain_convolution(calls):
 
 
 def test_only_a_tuned_runtime_takes_the_short_cut(calls):
-    for tuned, expected in ((False, []), (True, ["forward"])):
-        with Runtime(tuned=tuned).short_cuts():
+    for optimized, expected in ((False, []), (True, ["forward"])):
+        with Runtime(optimized=optimized).fast_cpu_kernels():
             LAYERS["plain"]()(noise(1, 4, 8, 8))
         assert calls == expected

@@ -8,17 +8,17 @@ import pytest
 
 from calotype.media.depth import write_point_cloud
 from calotype.recipes.depth.commands import DepthCommands
-from calotype.web.jobs import Workshop
+from calotype.web.jobs import JobRunner
 
 
 @pytest.fixture
-def workshop(toy_model, tmp_path):
-    return Workshop(toy_model, tmp_path)
+def runner(toy_model, tmp_path):
+    return JobRunner(toy_model, tmp_path)
 
 
-def stored(workshop, folder, size=1):
-    (workshop.folder / folder).mkdir()
-    (path := workshop.folder / folder / "stored.png").write_bytes(bytes(size))
+def stored(runner, folder, size=1):
+    (runner.folder / folder).mkdir()
+    (path := runner.folder / folder / "stored.png").write_bytes(bytes(size))
     return str(path)
 
 
@@ -27,33 +27,33 @@ def stored(workshop, folder, size=1):
     [("$.png", "$.png"), ("-字 1.HEIC", "-字 1.HEIC")]
     + [(name, "stored.png") for name in ("../up.png", "..", "", None, "a\0.png", "a" * 300)],
 )
-def test_an_upload_keeps_its_name_unless_no_file_can_have_it(workshop, given, kept):
-    with workshop.job() as job:
-        path = job.file({"path": stored(workshop, "a"), "orig_name": given}, "a photo")
+def test_an_upload_keeps_its_name_unless_no_file_can_have_it(runner, given, kept):
+    with runner.job() as job:
+        path = job.file({"path": stored(runner, "a"), "orig_name": given}, "a photo")
     assert path.name == job.as_user_knows_it(str(path)) == kept
-    assert path.resolve().parents[2] == workshop.folder
+    assert path.resolve().parents[2] == runner.folder
 
 
-def test_namesakes_are_refused(workshop):
-    with workshop.job() as job:
-        job.files([{"path": stored(workshop, folder), "orig_name": "a.png"} for folder in "ab"], "glyphs")
+def test_namesakes_are_refused(runner):
+    with runner.job() as job:
+        job.files([{"path": stored(runner, folder), "orig_name": "a.png"} for folder in "ab"], "glyphs")
     assert job.error == "Two files are named a.png. Remove one of them."
 
 
-def test_the_oldest_files_make_room_and_are_asked_for_again(workshop, monkeypatch):
+def test_the_oldest_files_make_room_and_are_asked_for_again(runner, monkeypatch):
     monkeypatch.setattr("calotype.web.jobs.FOLDER_BYTES", 150)
-    uploads = [stored(workshop, folder, 100) for folder in "cab"]
+    uploads = [stored(runner, folder, 100) for folder in "cab"]
     for moment, folder in enumerate("cab"):
-        os.utime(workshop.folder / folder, (moment, moment))
-    with workshop.job() as job:
+        os.utime(runner.folder / folder, (moment, moment))
+    with runner.job() as job:
         job.file({"path": uploads[0], "orig_name": "old.png"}, "a photo")
     assert job.error == "old.png was deleted to make room for newer files. Add it again."
-    assert [(workshop.folder / folder).exists() for folder in "cab"] == [False, True, True]
+    assert [(runner.folder / folder).exists() for folder in "cab"] == [False, True, True]
 
 
-def test_a_wrong_value_gets_the_message_of_the_command_line(workshop):
-    with workshop.job() as job:
-        job.predict(DepthCommands(), workshop.folder, color="a", depth="b", units=-1)
+def test_a_wrong_value_gets_the_message_of_the_command_line(runner):
+    with runner.job() as job:
+        job.predict(DepthCommands(), runner.folder, color="a", depth="b", units=-1)
     assert job.error == "--units: '-1' is not a number above 0. Millimetres are 1000."
 
 
@@ -65,8 +65,8 @@ def test_a_wrong_value_gets_the_message_of_the_command_line(workshop):
         (KeyError("private"), "The terminal shows"),
     ],
 )
-def test_other_failures_are_explained_without_their_details(workshop, caplog, error, said):
-    with workshop.job() as job:
+def test_other_failures_are_explained_without_their_details(runner, caplog, error, said):
+    with runner.job() as job:
         raise error
     assert said in job.error
     assert "private" not in job.error + "".join(job.notes)
@@ -74,7 +74,7 @@ def test_other_failures_are_explained_without_their_details(workshop, caplog, er
 
 
 def test_the_turned_view_puts_near_points_left_of_far_ones(tmp_path):
-    from calotype.web.pages.depth import turned_view
+    from calotype.recipes.depth.page import turned_view
 
     metres, colours = np.full((40, 40), 3, np.float32), np.full((40, 40, 3), (0, 0, 255), np.uint8)
     metres[15:25, 15:25], colours[15:25, 15:25] = 2, (255, 0, 0)

@@ -13,9 +13,9 @@ from PIL import Image
 
 import calotype
 from calotype.media.images import decode_rgb, read_rgb, write_image
-from calotype.media.labels import SYNTHETIC_COMMENT
+from calotype.media.synthetic_mark import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader
-from calotype.web.pages.font import typeset
+from calotype.recipes.font.page import typeset
 from tests.media.samples import make_clip
 from tests.runs import ON_CPU
 from tests.web.browsing import Visit, chromium

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from calotype.engine.model import Model
+from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError
 from calotype.web import server
 from tests.runs import CALOTYPE, ON_CPU, finish, started, wait_for

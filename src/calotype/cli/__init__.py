@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, serve, train
-from calotype.engine.console import exit_code_of
+from calotype.engine.runtime.console import exit_code_of
 
 COMMANDS = {
     "demo": demo,

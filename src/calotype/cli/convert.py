@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from calotype.cli import options
-from calotype.engine.registry import find_recipe
+from calotype.engine.contract.registry import find_recipe
 from calotype.errors import CalotypeError
 
 
@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 def run(arguments: Namespace) -> None:
     from calotype.atomic import write_bytes
-    from calotype.engine.layering import flatten
-    from calotype.engine.model_file import encode_model, header_for
-    from calotype.media.outputs import check_output
+    from calotype.engine.config.resolve import flatten
+    from calotype.engine.storage.model_file import encode_model, header_for
+    from calotype.media.files.outputs import check_output
 
     if not arguments.original.exists():
         raise CalotypeError(f"{arguments.original} does not exist. Give the original's checkpoint or run folder.")

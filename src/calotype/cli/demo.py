@@ -9,7 +9,7 @@ from pathlib import Path
 from shutil import which
 
 from calotype.cli import options, tables
-from calotype.engine.registry import find_recipe, name_of
+from calotype.engine.contract.registry import find_recipe, name_of
 
 log = logging.getLogger(__name__)
 
@@ -22,19 +22,19 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from calotype.engine.demo import demo_data
-    from calotype.engine.evaluation import score_test_split
-    from calotype.engine.opening import load
-    from calotype.engine.request import Request
-    from calotype.engine.run_folder import RunFolder, dated_name
-    from calotype.engine.training import carry_out
+    from calotype.engine.step.evaluation import score_test_split
+    from calotype.engine.storage.load_model import load
+    from calotype.engine.storage.run_folder import RunFolder, dated_name
+    from calotype.engine.training.api import run_request
+    from calotype.engine.training.demo import demo_data
+    from calotype.engine.training.request import Request
 
     recipe, layers = find_recipe(arguments.recipe), options.assignments(arguments)
     folder = RunFolder(arguments.out or Path("runs", dated_name(f"demo-{name_of(recipe)}")))
     runtime = {"device": arguments.device, "precision": arguments.precision}
     demo = demo_data(recipe, folder)
     log.info("%s", demo.about)
-    carry_out(Request(arguments.recipe, str(demo.data), str(folder.path), "demo", layers, processes=1, **runtime))
+    run_request(Request(arguments.recipe, str(demo.data), str(folder.path), "demo", layers, processes=1, **runtime))
     scores = score_test_split(recipe, load(folder.path, recipe=recipe, **runtime), demo.data)
 
     print()

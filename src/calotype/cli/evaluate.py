@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from calotype.cli import options, tables
-from calotype.engine.registry import find_commands, find_recipe
+from calotype.engine.contract.registry import find_commands, find_recipe
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from calotype.engine.evaluation import score_test_split
+    from calotype.engine.step.evaluation import score_test_split
 
     flags = find_commands(arguments.recipe).eval_overrides(arguments)
     model = options.open_for_prediction(arguments, *options.assignments(arguments), flags)

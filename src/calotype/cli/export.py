@@ -17,10 +17,10 @@ def run(arguments: Namespace) -> None:
     if arguments.out.suffix.lower() != ".onnx":
         raise UsageError(f"--out {arguments.out} should end in .onnx.")
 
-    from calotype.engine.export import export_onnx
-    from calotype.engine.opening import open_model
-    from calotype.engine.runtime import Runtime
-    from calotype.media.outputs import check_output
+    from calotype.engine.runtime.device import Runtime
+    from calotype.engine.storage.load_model import open_model
+    from calotype.engine.storage.onnx_export import export_onnx
+    from calotype.media.files.outputs import check_output
 
     stored = open_model(arguments.model, arguments.recipe)
     check_output(arguments.out, inputs=[stored.path], overwrite=arguments.overwrite)

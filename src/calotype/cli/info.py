@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from calotype.cli import options, tables
 
 if TYPE_CHECKING:
-    from calotype.engine.anatomy import Block
+    from calotype.engine.reporting.model_summary import LayerSummary
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
@@ -21,9 +21,10 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 def run(arguments: Namespace) -> None:
     from textwrap import indent, shorten
 
-    from calotype.engine.anatomy import blocks_of, count_parameters, layer_table
-    from calotype.engine.opening import open_model
-    from calotype.media.structured import dump_yaml
+    from calotype.engine.config.resolve import without_unused
+    from calotype.engine.reporting.model_summary import count_parameters, layer_table, summarise_layers
+    from calotype.engine.storage.load_model import open_model
+    from calotype.media.text.yaml_json import dump_yaml
 
     stored = open_model(arguments.model, arguments.recipe)
     model, header = stored.build(), stored.header
@@ -47,14 +48,14 @@ def run(arguments: Namespace) -> None:
     if validation.get("scores"):
         print()
         tables.print_scores(validation, f"Validation scores at step {validation['step']:,}")
-    print(f"\nSettings:\n{indent(dump_yaml(header.settings), '  ')}\nNetworks:")
-    _print_tree(blocks_of(model, depth=3), "")
+    print(f"\nSettings:\n{indent(dump_yaml(without_unused(model.settings)), '  ')}\nNetworks:")
+    _print_tree(summarise_layers(model, depth=3), "")
     print()
     rows_of_text = ([name, kind, shape, f"{count:,}"] for name, kind, shape, count in layers)
     tables.print_table(["Layer", "Type", "Weight", "Parameters"], rows_of_text, text_columns=3)
 
 
-def _print_tree(blocks: Sequence[Block], margin: str) -> None:
+def _print_tree(blocks: Sequence[LayerSummary], margin: str) -> None:
     for block in blocks:
         branch, below = ("└─ ", "   ") if block is blocks[-1] else ("├─ ", "│  ")
         print(f"{margin}{branch}{block.name}: {block.kind} ({block.parameters:,})")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
-from calotype.engine.registry import check_named, find_commands, recipe_names
+from calotype.engine.contract.commands import Commands
+from calotype.engine.contract.registry import check_named, find_commands, recipe_names
 from calotype.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -61,14 +61,14 @@ def add_output(parser: ArgumentParser, metavar: str, what: str) -> None:
 
 
 def assignments(arguments: Namespace) -> list[dict[str, Any]]:
-    from calotype.engine.layering import parse_assignment
+    from calotype.engine.config.resolve import parse_assignment
 
     return [parse_assignment(text) for text in arguments.set]
 
 
 def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any:
-    from calotype.engine.opening import open_model
-    from calotype.engine.runtime import Runtime
+    from calotype.engine.runtime.device import Runtime
+    from calotype.engine.storage.load_model import open_model
 
     runtime = Runtime.choose(arguments.device, arguments.precision)
     stored = open_model(arguments.model, arguments.recipe)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from calotype.cli import options
-from calotype.engine.registry import find_commands
+from calotype.engine.contract.registry import find_commands
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from calotype.cli import options
-from calotype.engine.registry import find_commands
+from calotype.engine.contract.registry import find_commands
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:

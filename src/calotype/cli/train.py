@@ -39,9 +39,9 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from calotype.engine.layering import read_settings_file
-    from calotype.engine.request import Request
-    from calotype.media.structured import dump_yaml
+    from calotype.engine.config.resolve import read_settings_file
+    from calotype.engine.training.request import Request
+    from calotype.media.text.yaml_json import dump_yaml
 
     given = vars(arguments)
     flags = {key: given[key] for key in _SETTING_FLAGS if given[key] is not None}
@@ -50,9 +50,9 @@ def run(arguments: Namespace) -> None:
     layers = [*map(read_settings_file, arguments.config), *options.assignments(arguments), flags]
     request = Request(layers=layers, **{key: given[key] for key in Request.__dataclass_fields__ if key != "layers"})
 
-    from calotype.engine.training import carry_out, rehearse
+    from calotype.engine.training.api import dry_run, run_request
 
     if arguments.dry_run:
-        print(dump_yaml(rehearse(request)), end="")
+        print(dump_yaml(dry_run(request)), end="")
     else:
-        carry_out(request)
+        run_request(request)

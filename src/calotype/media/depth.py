@@ -11,14 +11,14 @@ from PIL import Image
 
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.arrays import read_array, read_hdf5_arrays
+from calotype.media.files.arrays import read_array, read_hdf5_arrays
+from calotype.media.files.log_once import log_once
 from calotype.media.images import ImageLike, write_image
 from calotype.media.images.decoding import from_pillow, refusing_damage
 from calotype.media.images.picture import Pixels, upright
-from calotype.media.images.reading import read_stored
-from calotype.media.images.stored import Stored
+from calotype.media.images.raw import RawImage
+from calotype.media.images.reading import read_raw
 from calotype.media.intrinsics import read_intrinsics
-from calotype.media.notes import say_once
 
 __all__ = [
     "DEPTH_SUFFIXES",
@@ -45,10 +45,10 @@ _VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 def read_depth(path: Path, units: float) -> Metres:
     """Height x width metres from a file with `units` per metre; 0 means no reading."""
     _check_units(units)
-    samples = read_array(path) if path.suffix.lower() == ".npy" else _shown(read_stored(path))
+    samples = read_array(path) if path.suffix.lower() == ".npy" else _shown(read_raw(path))
     readings = _measurements(samples, path)
     if samples.dtype.kind == "f" and units > 1 and 0 < readings.max() < min(units, _METRES_CEILING):
-        say_once(f"The float depth in {path.parent} is too small for 1/{units:g} m; reading it as metres.")
+        log_once(f"The float depth in {path.parent} is too small for 1/{units:g} m; reading it as metres.")
         return readings
     return np.asarray(readings / np.float32(units))
 
@@ -126,7 +126,7 @@ def _check_units(units: float) -> None:
         raise UsageError(f"Units per metre must be above 0, not {units}. Millimetres are 1000.")
 
 
-def _shown(stored: Stored) -> Pixels:
+def _shown(stored: RawImage) -> Pixels:
     """Upright and without alpha. A clear pixel, which is how GDAL and editors mark a hole, is no reading."""
     samples, channels = upright(stored.samples, stored.orientation), len(stored.mode)
     if samples.shape[2] > channels:

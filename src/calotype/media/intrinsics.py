@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calotype.errors import CalotypeError
-from calotype.media.arrays import read_array
-from calotype.media.limits import MAX_INTRINSICS_BYTES
-from calotype.media.text import read_text
+from calotype.media.files.arrays import read_array
+from calotype.media.files.limits import MAX_INTRINSICS_BYTES
+from calotype.media.text.reading import read_text
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # The names that Open3D, OpenCV, ROS, BOP and KITTI's converters give the matrix, before its bracketed values.

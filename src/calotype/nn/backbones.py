@@ -1,6 +1,5 @@
 """Pretrained networks for perceptual losses and scores."""
 
-import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from calotype.errors import CalotypeError
-from calotype.media.weights import read_tensors
+from calotype.media.weights import hub
+from calotype.media.weights.torch_files import read_tensors
 from calotype.nn.weights import load_strictly
 
-log = logging.getLogger(__name__)
-
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_HUB_FILE = "model.safetensors"
-_HUB_SECONDS = 20
 _SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 _REMEDY = (
     "Name a timm model on the Hugging Face hub, such as timm/resnet18.a1_in1k, or a weights file whose name "
@@ -60,17 +56,7 @@ def imagenet_normalise(images: Tensor) -> Tensor:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(name, _HUB_FILE), str):
-        return Path(cached)
     try:
-        # Asked once by itself, because a download retries an unreachable hub for a long time.
-        get_hf_file_metadata(hf_hub_url(name, _HUB_FILE), timeout=_HUB_SECONDS)
-        log.info("Downloading the backbone %s.", name)
-        return Path(hf_hub_download(name, _HUB_FILE))
-    except Exception as error:  # The hub's client raises its HTTP library's errors, which vary by version.
-        reason = str(error).strip().partition("\n")[0].partition(" (Request ID")[0] or type(error).__name__
-        raise CalotypeError(
-            f"The backbone {name} cannot be downloaded ({reason}). Check the connection. {_REMEDY}"
-        ) from error
+        return hub.download(name, "model.safetensors")
+    except CalotypeError as error:
+        raise CalotypeError(f"The backbone {error} {_REMEDY}") from error

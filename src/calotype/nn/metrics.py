@@ -4,17 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.nn.precision import full_precision, widen
+from calotype.nn.precision import at_least_fp32, full_precision
 
 _BEST_PSNR = 100.0
 
 
 def l1(output: Tensor, target: Tensor) -> Tensor:
-    return (widen(output) - widen(target)).abs().flatten(1).mean(1)
+    return (at_least_fp32(output) - at_least_fp32(target)).abs().flatten(1).mean(1)
 
 
 def mse(output: Tensor, target: Tensor) -> Tensor:
-    return (widen(output) - widen(target)).square().flatten(1).mean(1)
+    return (at_least_fp32(output) - at_least_fp32(target)).square().flatten(1).mean(1)
 
 
 def psnr(output: Tensor, target: Tensor, peak: float = 1.0) -> Tensor:
@@ -29,7 +29,7 @@ def ssim(output: Tensor, target: Tensor, peak: float = 1.0, *, uniform: bool = F
     default: a 7 x 7 box with sample covariance. It shrinks to fit smaller images.
     """
     # Centred values keep the variances exact in float32.
-    x, y = widen(output) / peak - 0.5, widen(target) / peak - 0.5
+    x, y = at_least_fp32(output) / peak - 0.5, at_least_fp32(target) / peak - 0.5
     side = min(7 if uniform else 11, *x.shape[2:])
     offsets = torch.arange(side).to(x) - (side - 1) / 2
     window = torch.ones_like(offsets) if uniform else torch.exp(-offsets.square() / (2 * 1.5**2))

@@ -7,7 +7,7 @@ import gradio as gr
 from fastapi import FastAPI
 
 from calotype.web.guard import Guard
-from calotype.web.jobs import Workshop
+from calotype.web.jobs import JobRunner
 from calotype.web.pages import page_for
 
 _MOST_WAITING = 16
@@ -33,13 +33,13 @@ footer { display: none !important }
 """
 
 
-def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None) -> Guard:
+def build_app(runner: JobRunner, name: str, host_names: Collection[str] | None) -> Guard:
     """`name` is the model's, for the heading."""
-    page = page_for(workshop.model)
+    page = page_for(runner.model)
     with gr.Blocks(title=f"{page.TITLE} · calotype", analytics_enabled=False, fill_width=True) as blocks:
-        about = f"calotype · {name} · {workshop.model.runtime}"
+        about = f"calotype · {name} · {runner.model.runtime}"
         gr.HTML(f"<h1>{page.TITLE}</h1><p>{escape(about)}</p>", elem_id="heading", padding=False)
-        page.build(workshop)
+        page.build(runner)
     blocks.queue(max_size=_MOST_WAITING, api_open=False)
     # The default themes load their fonts from Google.
     theme = gr.themes.Base(
@@ -64,4 +64,4 @@ def build_app(workshop: Workshop, name: str, host_names: Collection[str] | None)
         show_error=False,
         ssr_mode=False,
     )
-    return Guard(app, workshop, host_names)
+    return Guard(app, runner, host_names)

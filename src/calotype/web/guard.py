@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from calotype.media.limits import MEGABYTE
-from calotype.web.jobs import Workshop
+from calotype.media.files.limits import MEGABYTE
+from calotype.web.jobs import JobRunner
 
 UPLOAD_BYTES = 200 * MEGABYTE
 _FORM_BYTES = 4 * MEGABYTE
@@ -39,8 +39,8 @@ class _Refusal(Exception):
 class Guard:
     """With `names`, only requests addressed to one of them pass, so that no site can pose as this machine."""
 
-    def __init__(self, app: ASGIApp, workshop: Workshop, names: Collection[str] | None) -> None:
-        self._app, self._workshop, self._names = app, workshop, names
+    def __init__(self, app: ASGIApp, runner: JobRunner, names: Collection[str] | None) -> None:
+        self._app, self._workshop, self._names = app, runner, names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:

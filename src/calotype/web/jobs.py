@@ -14,10 +14,10 @@ from typing import Any, NoReturn
 
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from calotype.engine.commands import Commands
-from calotype.engine.model import Model
+from calotype.engine.contract.commands import Commands
+from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError, UsageError, is_out_of_memory
-from calotype.media.limits import MEGABYTE
+from calotype.media.files.limits import MEGABYTE
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ Upload = dict[str, Any]
 """A file as the browser describes it: its stored `path` and its `orig_name`."""
 
 
-class Workshop:
+class JobRunner:
     """The model, and the temporary folder that holds every upload and result. It runs one job at a time."""
 
     def __init__(self, model: Model[Any], folder: Path) -> None:

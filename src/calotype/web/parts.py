@@ -7,9 +7,9 @@ from typing import Any
 
 import gradio as gr
 
-from calotype.media.files import VIDEO_SUFFIXES
+from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.images import read_picture, write_picture
-from calotype.web.jobs import Job, Workshop
+from calotype.web.jobs import Job, JobRunner
 
 HEIGHT = 480
 SYNTHETIC_NOTICE = "Results are marked as synthetic in their metadata. Use a person's face only with their consent."
@@ -76,8 +76,8 @@ def is_video(path: Path) -> bool:
 class Results:
     """The column of results: messages, the views made inside this block, and the files to download."""
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, runner: JobRunner) -> None:
+        self._workshop = runner
 
     def __enter__(self) -> "Results":
         self._column = gr.Column(scale=2)

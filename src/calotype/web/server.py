@@ -15,10 +15,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.model import Model
-from calotype.engine.stopping import deferred_signals
+from calotype.engine.contract.model import Model
+from calotype.engine.runtime.signals import deferred_signals
 from calotype.errors import CalotypeError
-from calotype.web.jobs import Workshop
+from calotype.web.jobs import JobRunner
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +50,10 @@ def serving(model: Model[Any], name: str, host: str, port: int) -> Iterator[str]
 
         from calotype.web.app import build_app
 
-        workshop = Workshop(model, folder)
-        app = build_app(workshop, name, {host.lower(), bound, "localhost"} if address.is_loopback else None)
+        runner = JobRunner(model, folder)
+        app = build_app(runner, name, {host.lower(), bound, "localhost"} if address.is_loopback else None)
         stack.enter_context(_running(app, listener))
-        stack.callback(workshop.close)
+        stack.callback(runner.close)
         shown = "localhost" if address.is_unspecified else f"[{bound}]" if address.version == 6 else bound
         yield f"http://{shown}:{port}/"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 

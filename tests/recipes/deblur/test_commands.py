@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import calotype
-from calotype.engine.export import export_onnx
-from calotype.engine.layering import resolve
-from calotype.engine.model_file import encode_model, header_for
+from calotype.engine.config.resolve import resolve
+from calotype.engine.storage.model_file import encode_model, header_for
+from calotype.engine.storage.onnx_export import export_onnx
 from calotype.media.images import read_picture, read_rgb
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel

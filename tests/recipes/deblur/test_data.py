@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy.ndimage import center_of_mass, convolve
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.errors import CalotypeError
 from calotype.recipes.deblur import augmentation, data
 from calotype.recipes.deblur.demo import make_demo

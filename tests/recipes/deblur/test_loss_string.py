@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calotype.engine.layering import parse_assignment, resolve
+from calotype.engine.config.resolve import parse_assignment, resolve
 from calotype.errors import UsageError
 from calotype.recipes.deblur.loss_string import parse_loss
 from calotype.recipes.deblur.settings import DeblurSettings

@@ -5,11 +5,11 @@ from scipy.ndimage import gaussian_filter
 from skimage.transform import pyramid_gaussian
 from torch.nn import functional
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.errors import UsageError
 from calotype.recipes.deblur.filters import pyramid, unsharp_mask
-from calotype.recipes.deblur.nafnet import LocalMean
-from calotype.recipes.deblur.networks import Discriminator
+from calotype.recipes.deblur.networks.deepdeblur import Discriminator
+from calotype.recipes.deblur.networks.nafnet import LocalMean
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings, NetworkSettings
 from calotype.recipes.deblur.training import negative_psnr

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from calotype.errors import CalotypeError
-from calotype.recipes.deblur.original import read_original
+from calotype.recipes.deblur.convert import read_original
 from tests.shared import REFERENCE
 
 RUN = REFERENCE / "deblur/tiny"

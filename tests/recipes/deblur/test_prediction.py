@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.errors import UsageError
 from calotype.recipes.deblur import prediction
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings

@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 import torch
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
-from calotype.media.weights import read_torch_file
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
+from calotype.media.weights.torch_files import read_torch_file
 from calotype.nn.metrics import l1, mse
 from calotype.recipes.deblur.augmentation import saturate
+from calotype.recipes.deblur.convert import rename_generator
 from calotype.recipes.deblur.data import Pair
 from calotype.recipes.deblur.filters import pyramid
-from calotype.recipes.deblur.original import rename_generator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.scoring import DeblurScorer
 from calotype.recipes.deblur.settings import DeblurSettings
 from calotype.recipes.deblur.training import Deblur
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("fast_cpu_kernels")]
 
 FOLDER = REFERENCE / "deblur"
 SIZES = {"full": {}, "tiny": {"network.width": 8, "network.blocks": 2}}
@@ -83,7 +83,7 @@ def test_pyramid(cases):
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize(
-    ("runtime", "tolerance"), [({}, 5e-3), ({"tuned": False}, 5e-3), ({"precision": "bf16"}, 3)], ids=str
+    ("runtime", "tolerance"), [({}, 5e-3), ({"optimized": False}, 5e-3), ({"precision": "bf16"}, 3)], ids=str
 )
 def test_outputs(cases, size, runtime, tolerance):
     model = model_of(size, **runtime)

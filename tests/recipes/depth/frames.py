@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.recipes.depth.settings import PRESETS, DepthSettings
 
 

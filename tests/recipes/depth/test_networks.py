@@ -4,13 +4,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 from calotype.recipes.depth.data import Item
-from calotype.recipes.depth.neighbours import Neighbours
-from calotype.recipes.depth.networks import CostDCNet
+from calotype.recipes.depth.networks.costdcnet import CostDCNet
+from calotype.recipes.depth.networks.neighbours import Neighbours
+from calotype.recipes.depth.networks.sparse import SparseConvolution, find_sites
 from calotype.recipes.depth.prediction import DepthModel
-from calotype.recipes.depth.sparse import SparseConvolution, find_sites
 from calotype.recipes.depth.training import Depth
 from tests.recipes.depth.frames import settings
 

@@ -8,19 +8,19 @@ import pytest
 import torch
 
 import calotype
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 from calotype.errors import CalotypeError
 from calotype.media.depth import read_depth, read_rgbd_h5
 from calotype.media.images import read_rgb
 from calotype.recipes.depth.data import Item, benchmark_view
-from calotype.recipes.depth.networks import gate
+from calotype.recipes.depth.networks.costdcnet import gate
+from calotype.recipes.depth.networks.sparse import find_sites
 from calotype.recipes.depth.scoring import metrics
-from calotype.recipes.depth.sparse import find_sites
 from calotype.recipes.depth.training import Depth
 from tests.shared import DATA, REFERENCE
 
-pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("fast_cpu_kernels")]
 
 WEIGHTS = REFERENCE / "depth" / "weights"
 
@@ -75,9 +75,9 @@ def test_the_benchmarks_preprocessing(cases):
     assert np.array_equal(truth, cases["full_truth"][0])
 
 
-@pytest.mark.parametrize("tuned", [False, True])
-def test_mixed_density_and_ties(cases, tuned):
-    dense, calls = run(released(Runtime(tuned=tuned)), cases["mixed_rgb"], metres(cases["mixed_mm"]))
+@pytest.mark.parametrize("optimized", [False, True])
+def test_mixed_density_and_ties(cases, optimized):
+    dense, calls = run(released(Runtime(optimized=optimized)), cases["mixed_rgb"], metres(cases["mixed_mm"]))
     np.testing.assert_allclose(dense, cases["mixed_pred"], rtol=0, atol=1e-4)
     assert np.array_equal(gate(calls["point_encoder"][1])[:, 0], cases["mixed_gate"])
     assert_near(calls["image_encoder"][1], cases["mixed_feat2d"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.errors import CalotypeError
 from calotype.media.images import write_image
 from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces

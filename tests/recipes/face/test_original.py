@@ -9,7 +9,7 @@ from tensorboard.compat.tensorflow_stub import pywrap_tensorflow
 
 import calotype
 from calotype.errors import CalotypeError
-from calotype.recipes.face.bundle import masked_crc32c, read_bundle
+from calotype.media.weights.tensorflow import masked_crc32c, read_bundle
 from calotype.recipes.face.settings import CELEBA_ATTRIBUTES
 from calotype.recipes.face.training import Face
 from tests.shared import REFERENCE

@@ -7,11 +7,12 @@ from PIL import Image
 from skimage import data
 
 import calotype
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
-from calotype.media.faces import crop, find_face
+from calotype.media.faces.boxes import crop
+from calotype.media.faces.detection import find_face
 from calotype.media.images import Picture, read_picture, read_rgb, write_image, write_picture
-from calotype.media.labels import SYNTHETIC_SOURCE_TYPE
+from calotype.media.synthetic_mark import SYNTHETIC_SOURCE_TYPE
 from calotype.recipes.face.framing import CELEBA_FRAMING, measure_framing
 
 PHOTO = np.random.default_rng(0).integers(40, 200, (16, 16, 3), np.uint8)

@@ -10,19 +10,19 @@ import numpy as np
 import pytest
 import torch
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 from calotype.recipes.face.augmentation import recolour
+from calotype.recipes.face.convert import rename
 from calotype.recipes.face.data import Pair
-from calotype.recipes.face.original import rename
 from calotype.recipes.face.prediction import FaceModel, signed_images
 from calotype.recipes.face.previews import discriminator_scores
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 from calotype.recipes.face.training import Face
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("fast_cpu_kernels")]
 
 FOLDER = REFERENCE / "face"
 TINY = {"size": 32, "network": {"filters": (12, 8, 6, 4, 3), "kernel_size": 3, "noise": 9}}

@@ -9,12 +9,12 @@ import torch
 from safetensors.torch import save_file
 from torchmetrics.image.kid import poly_mmd
 
-from calotype.engine.evaluation import score, score_test_split
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.evaluation import score, score_test_split
 from calotype.errors import CalotypeError
 from calotype.media.images import write_image
 from calotype.nn.backbones import imagenet_normalise, load_backbone
-from calotype.recipes.face.distances import frechet_distance, kernel_distance
+from calotype.nn.distances import frechet_distance, kernel_distance
 from calotype.recipes.face.features import Extractor, Probe
 from calotype.recipes.face.scoring import FaceScorer
 from calotype.recipes.face.training import Face

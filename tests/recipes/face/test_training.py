@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from calotype.engine.context import Context
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.contract.context import Context
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 from calotype.errors import UsageError
 from calotype.recipes.face.augmentation import shift
-from calotype.recipes.face.compact import SmoothUp
 from calotype.recipes.face.data import Pair
-from calotype.recipes.face.networks import Verdict
+from calotype.recipes.face.networks.compact import SmoothUp
+from calotype.recipes.face.networks.littlegan import Verdict
 from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.settings import PRESETS, FaceSettings
 from calotype.recipes.face.training import Face

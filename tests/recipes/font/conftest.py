@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import calotype
-from calotype.engine.layering import resolve
-from calotype.engine.model_file import encode_model, header_for
+from calotype.engine.config.resolve import resolve
+from calotype.engine.storage.model_file import encode_model, header_for
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.preparation import Request, prepare
 from calotype.recipes.font.settings import PRESETS, FontSettings

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from calotype.engine.evaluation import score
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
+from calotype.engine.step.evaluation import score
 from calotype.errors import CalotypeError
-from calotype.media.glyph_folders import open_glyphs
 from calotype.recipes.font.data import SPLITS, evenly
+from calotype.recipes.font.glyphs.folders import open_glyphs
 from calotype.recipes.font.mapping import choose_by_likeness, map_by_likeness, read_mapping
 from calotype.recipes.font.parts import read_decomposition
 from calotype.recipes.font.prediction import FontModel

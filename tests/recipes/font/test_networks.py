@@ -3,16 +3,16 @@ import pytest
 import torch
 from skimage.measure import label
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
 from calotype.errors import UsageError
-from calotype.media.glyph_folders import open_glyphs
 from calotype.recipes.font.data import Sample
-from calotype.recipes.font.layers import Convolution
+from calotype.recipes.font.glyphs.folders import open_glyphs
+from calotype.recipes.font.networks.layers import Convolution
+from calotype.recipes.font.networks.skeleton import Thinning, find_skeleton, render
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.settings import PRESETS, FontSettings
-from calotype.recipes.font.skeleton import Thinning, find_skeleton, render
 from calotype.recipes.font.training import Font
 
 
@@ -94,7 +94,7 @@ def test_impossible_shapes_are_refused(changes, key):
 
 def test_strokes_export_to_onnx(cli, model_file, model, letters, tmp_path, monkeypatch):
     onnxruntime = pytest.importorskip("onnxruntime")
-    monkeypatch.setattr("calotype.recipes.font.skeleton._THINNING_PASSES", 2)  # Each pass is slow to export.
+    monkeypatch.setattr("calotype.recipes.font.networks.skeleton._THINNING_PASSES", 2)  # Each pass is slow to export.
     assert cli("export", model_file, "--out", tmp_path / "font.onnx").code == 0
     inputs = {"content": letters.numpy(), "references": letters[:2].numpy(), "mapping": np.tile([0, 1], (6, 1))}
     (drawn,) = onnxruntime.InferenceSession(tmp_path / "font.onnx").run(None, inputs)

@@ -10,8 +10,8 @@ from PIL import Image
 
 import calotype
 from calotype.errors import CalotypeError
-from calotype.recipes.font.original import our_weights
-from calotype.recipes.font.pdparams import read_pdparams
+from calotype.media.weights.paddle import read_pdparams
+from calotype.recipes.font.convert import our_weights
 from tests.shared import REFERENCE, seeded_weights
 
 ARRAYS = {"a": np.arange(6, dtype="f4").reshape(2, 3), "b": np.asfortranarray(np.arange(6, dtype=">f8").reshape(2, 3))}

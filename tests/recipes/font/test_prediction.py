@@ -8,9 +8,9 @@ from fontTools.pens.areaPen import AreaPen
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
-from calotype.media.glyph_folders import PictureGlyphs, glyph_file_name, named_character, open_glyphs
-from calotype.media.glyphs import Glyph, Placement
-from calotype.media.truetype import build_font
+from calotype.recipes.font.glyphs.folders import PictureGlyphs, glyph_file_name, named_character, open_glyphs
+from calotype.recipes.font.glyphs.rendering import Glyph, Placement
+from calotype.recipes.font.glyphs.truetype import build_font
 from calotype.recipes.font.planning import make_plan
 from calotype.recipes.font.typeface import Spacing
 from tests.shared import DATA

@@ -6,24 +6,24 @@ import numpy as np
 import pytest
 import torch
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
-from calotype.media.glyph_folders import PictureGlyphs
-from calotype.media.glyphs import resized
-from calotype.media.text import read_characters
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
+from calotype.media.weights.paddle import read_pdparams
 from calotype.nn.weights import load_strictly
+from calotype.recipes.font.convert import our_name, our_weights
 from calotype.recipes.font.data import Sample
+from calotype.recipes.font.glyphs.characters import read_characters
+from calotype.recipes.font.glyphs.folders import PictureGlyphs
+from calotype.recipes.font.glyphs.rendering import resized
 from calotype.recipes.font.mapping import dump_mapping, read_mapping
-from calotype.recipes.font.original import our_name, our_weights
 from calotype.recipes.font.parts import choose_by_parts, map_by_parts, read_decomposition, weigh_parts
-from calotype.recipes.font.pdparams import read_pdparams
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.settings import FontSettings
 from calotype.recipes.font.training import Font
 from tests.shared import DATA, REFERENCE, seeded_weights
 
-pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("fast_cpu_kernels")]
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,10 @@ import pytest
 import torch
 from skimage.data import astronaut
 
-from calotype.engine.layering import resolve
-from calotype.engine.model_file import encode_model, header_for
-from calotype.engine.runtime import Runtime
-from calotype.media.faces import Box, crop
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.storage.model_file import encode_model, header_for
+from calotype.media.faces.boxes import Box, crop
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
 from calotype.recipes.reenact.training import Reenact

@@ -8,12 +8,12 @@ import pytest
 from skimage.data import astronaut
 
 import calotype
-from calotype.media.faces import Box, resize
+from calotype.media.faces.boxes import Box, resize
 from calotype.media.images import Picture, read_picture, read_rgb, write_image, write_picture
-from calotype.media.labels import SYNTHETIC_COMMENT
+from calotype.media.synthetic_mark import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader, VideoWriter
+from calotype.recipes.reenact.files import transfer
 from calotype.recipes.reenact.footage import Footage
-from calotype.recipes.reenact.transfer import transfer
 from tests.media.samples import make_clip
 from tests.shared import DATA
 

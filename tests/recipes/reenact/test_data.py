@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calotype.engine.layering import resolve
+from calotype.engine.config.resolve import resolve
 from calotype.errors import CalotypeError
 from calotype.media.video import VideoWriter
 from calotype.recipes.reenact import data

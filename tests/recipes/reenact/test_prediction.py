@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 
 from calotype.errors import UsageError
+from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.reenact.moves import head_move, positions
-from calotype.recipes.reenact.portrait import as_images
 
 kinds = pytest.mark.parametrize("kind", ["published", "warp"])
 
@@ -25,7 +25,7 @@ def test_a_clip_gives_what_its_frames_give_one_by_one(kind, predictor, faces):
 
 @kinds
 def test_folding_changes_nothing_and_bfloat16_little(kind, predictor, faces):
-    plain = predictor(kind, tuned=False).predict(*faces(2))
+    plain = predictor(kind, optimized=False).predict(*faces(2))
     assert difference(predictor(kind).predict(*faces(2)), plain) <= 1
     assert difference(predictor(kind, precision="bf16").predict(*faces(2)), plain) <= 12
 
@@ -78,7 +78,7 @@ def test_the_graph_computes_the_three_modes(kind, predictor, faces):
 @kinds
 def test_a_changed_portrait_knows_its_motion(kind, predictor, faces):
     networks = predictor(kind).generator
-    source, driver = networks.see(*as_images(torch.tensor(np.stack(faces(2)))).split(1))
+    source, driver = networks.see(*signed_from_pixels(torch.tensor(np.stack(faces(2)))).split(1))
     result = source.with_expression(driver.motion).with_pose(driver.motion)
     expected = driver.motion if kind == "warp" else networks.see(result.image)[0].motion
     torch.testing.assert_close(result.motion, expected)

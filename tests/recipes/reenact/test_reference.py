@@ -7,20 +7,20 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
+from calotype.nn.perceptual import Perceptual, shrink
+from calotype.nn.pictures import signed_from_pixels
+from calotype.recipes.reenact.convert import our_name, translate
 from calotype.recipes.reenact.data import Pair
-from calotype.recipes.reenact.networks import Discriminator, warp
-from calotype.recipes.reenact.original import our_name, translate
-from calotype.recipes.reenact.perceptual import Perceptual, shrink
-from calotype.recipes.reenact.portrait import as_images
+from calotype.recipes.reenact.networks.dpe import Discriminator, warp
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.settings import ReenactSettings
 from calotype.recipes.reenact.training import Reenact
 from tests.shared import REFERENCE, seeded_weights
 
-pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("short_cuts")]
+pytestmark = [pytest.mark.shared, pytest.mark.usefixtures("fast_cpu_kernels")]
 
 
 def by_network(manifest):
@@ -41,7 +41,7 @@ def thinned(maps):
 
 
 def images(pixels):
-    return as_images(torch.from_numpy(pixels))
+    return signed_from_pixels(torch.from_numpy(pixels))
 
 
 def discriminator(size, tensors):

@@ -4,14 +4,14 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from calotype.engine.evaluation import score
-from calotype.engine.layering import resolve
-from calotype.engine.runtime import Runtime
-from calotype.engine.update import Updater
+from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.evaluation import score
+from calotype.engine.step.update import Updater
 from calotype.errors import CalotypeError, UsageError
+from calotype.nn.perceptual import Perceptual
 from calotype.recipes.reenact.data import Animations, Pair
-from calotype.recipes.reenact.networks import Discriminator
-from calotype.recipes.reenact.perceptual import Perceptual
+from calotype.recipes.reenact.networks.dpe import Discriminator
 from calotype.recipes.reenact.scoring import ReenactScorer
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
 from calotype.recipes.reenact.training import Reenact, _r1

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from calotype.media.files.log_once import log_once
 from calotype.media.images.picture import Picture, Pixels, eight_bit
-from calotype.media.notes import say_once
 
 _SPACES = {"RGB": b"RGB ", "L": b"GRAY", "CMYK": b"CMYK"}
 
@@ -18,7 +18,7 @@ def usable_profile(profile: bytes | None, mode: str, source: str) -> bytes | Non
     if not profile or (profile[16:20] != _SPACES[mode] and profile[16:20] in _SPACES.values()):
         return None
     if _transform(profile, mode) is None:
-        say_once(f"{source} has a damaged colour profile; reading it without.")
+        log_once(f"{source} has a damaged colour profile; reading it without.")
         return None
     return profile
 

@@ -11,14 +11,14 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from calotype.errors import CalotypeError
-from calotype.media.containers import is_cut_off
+from calotype.media.files.limits import MAX_PIXELS, check_pixels
+from calotype.media.files.log_once import log_once
 from calotype.media.images.colour import adobe_rgb_profile
 from calotype.media.images.picture import Pixels
-from calotype.media.images.stored import Stored, mode_of, sixteen_bit, warn_of_other_images
+from calotype.media.images.raw import RawImage, mode_of, sixteen_bit, warn_of_other_images
 from calotype.media.images.tiff import TIFF_SIGNATURES, decode_tiff
 from calotype.media.images.tones import HDR_TRANSFERS, WIDE_PRIMARIES, to_srgb, wide_profile
-from calotype.media.limits import MAX_PIXELS, check_pixels
-from calotype.media.notes import say_once
+from calotype.media.images.truncation import is_cut_off
 
 # Pillow's own limit would refuse the 200-megapixel photos that phones take.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -38,7 +38,7 @@ _ADOBE_RGB_MARKS = (b"\0\1\0\2\0\0\0\4R03\0", b"\1\0\2\0\4\0\0\0R03\0")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 
 
-def decode(file: BinaryIO, source: str) -> Stored:
+def decode(file: BinaryIO, source: str) -> RawImage:
     start = _read_from(file, 0, HEADER_BYTES)
     with refusing_damage(source, empty=not start):
         if is_heic(start):
@@ -93,7 +93,7 @@ def orientation_of(image: Image.Image) -> object:
         return None
 
 
-def from_pillow(image: Image.Image) -> Stored:
+def from_pillow(image: Image.Image) -> RawImage:
     image.load()  # This turns a TIFF upright and drops its tag, and finds EXIF that follows a PNG's pixels.
     orientation, profile = orientation_of(image), image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
@@ -102,13 +102,13 @@ def from_pillow(image: Image.Image) -> Stored:
             samples = samples.astype(np.uint16)
         if samples.dtype.kind == "u" and "transparency" in image.info:
             samples = np.dstack([samples, (samples != image.info["transparency"]) * np.uint16(65535)])
-        return Stored(samples, "L", orientation, profile)
+        return RawImage(samples, "L", orientation, profile)
     if image.mode == "LAB":
         image, profile = image.convert("RGB"), None
     mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     wanted = mode + "A" * image.has_transparency_data
     samples = np.array(image if image.mode == wanted else image.convert(wanted))
-    return Stored(np.atleast_3d(samples), mode, orientation, profile)
+    return RawImage(np.atleast_3d(samples), mode, orientation, profile)
 
 
 @contextmanager
@@ -145,7 +145,7 @@ def _after(start: bytes, tag: bytes, layout: str) -> tuple[int, ...]:
     return struct.unpack(layout, start.partition(tag)[2][:size].ljust(size, b"\0"))
 
 
-def _beyond_pillow(file: BinaryIO, start: bytes, image: Any) -> Stored | None:
+def _beyond_pillow(file: BinaryIO, start: bytes, image: Any) -> RawImage | None:
     """Pillow cuts deeper colour to 8 bits, and misplaces the clear shade of a 2- or 4-bit grey PNG."""
     samples = white = None
     if image.format == "PNG":
@@ -165,7 +165,7 @@ def _beyond_pillow(file: BinaryIO, start: bytes, image: Any) -> Stored | None:
         white = tile.args[-1]
     if samples is None:
         return None
-    return Stored(samples, mode_of(samples), orientation_of(image), image.info.get("icc_profile"), white=white)
+    return RawImage(samples, mode_of(samples), orientation_of(image), image.info.get("icc_profile"), white=white)
 
 
 def _decode_with(codec: str, file: BinaryIO) -> Pixels:
@@ -176,12 +176,12 @@ def _decode_with(codec: str, file: BinaryIO) -> Pixels:
     return np.atleast_3d(samples)
 
 
-def _decode_heic(heif: Any, source: str) -> Stored:
+def _decode_heic(heif: Any, source: str) -> RawImage:
     if len(heif) > 1:
         warn_of_other_images(source)
     samples = np.atleast_3d(np.array(heif))
     # libheif has turned the picture already; the EXIF tag only repeats that turn.
-    stored = Stored(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
+    stored = RawImage(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
     if samples.dtype == np.uint16:  # pi-heif shifts the bits up, which leaves white a little short.
         stored.white = 2**16 - 2 ** (16 - heif.info["bit_depth"])
     if coded := heif.info.get("nclx_profile"):
@@ -189,7 +189,7 @@ def _decode_heic(heif: Any, source: str) -> Stored:
     return stored
 
 
-def _obey_named_space(stored: Stored, start: bytes, image: Image.Image, source: str) -> None:
+def _obey_named_space(stored: RawImage, start: bytes, image: Image.Image, source: str) -> None:
     """Some files name their colour space without embedding its profile."""
     exif = image.info.get("exif", b"")
     if image.format == "AVIF":
@@ -200,12 +200,12 @@ def _obey_named_space(stored: Stored, start: bytes, image: Image.Image, source: 
         stored.profile = adobe_rgb_profile()
 
 
-def _obey_code_points(stored: Stored, points: tuple[int, ...], source: str) -> None:
+def _obey_code_points(stored: RawImage, points: tuple[int, ...], source: str) -> None:
     primaries, transfer = points
     if stored.mode != "RGB":
         return
     if transfer in HDR_TRANSFERS:
-        say_once(f"{source} is HDR; tone-mapping it to standard range, which dims its highlights.")
+        log_once(f"{source} is HDR; tone-mapping it to standard range, which dims its highlights.")
         stored.samples = sixteen_bit(stored.samples, stored.white or np.iinfo(stored.samples.dtype).max)
         stored.samples[..., :3] = to_srgb(stored.samples[..., :3], primaries, transfer)
         stored.profile = stored.white = None

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files import open_file
+from calotype.media.files.finding import open_file
+from calotype.media.files.log_once import log_once
 from calotype.media.images.colour import cmyk_to_srgb, grey_to_srgb, srgb_pixels, usable_profile
 from calotype.media.images.decoding import decode, from_pillow, refusing_damage
 from calotype.media.images.picture import (
@@ -19,8 +20,7 @@ from calotype.media.images.picture import (
     unpremultiplied,
     upright,
 )
-from calotype.media.images.stored import Stored, mode_of, sixteen_bit
-from calotype.media.notes import say_once
+from calotype.media.images.raw import RawImage, mode_of, sixteen_bit
 
 ImageLike = Image.Image | Pixels | str | Path
 
@@ -35,12 +35,12 @@ def read_picture(path: Path) -> Picture:
 
 def read_rgb(path: str | Path) -> Pixels:
     """Height x width x 3, uint8: upright, in sRGB, laid on white."""
-    return _rgb(read_stored(Path(path)), str(path))
+    return _rgb(read_raw(Path(path)), str(path))
 
 
 def read_grey(path: Path) -> Pixels:
     """Height x width, uint8: the luma of `read_rgb`."""
-    return _grey(read_stored(path), str(path))
+    return _grey(read_raw(path), str(path))
 
 
 def decode_rgb(data: bytes, source: str) -> Pixels:
@@ -64,14 +64,14 @@ def as_picture(image: ImageLike) -> Picture:
     return picture
 
 
-def read_stored(path: Path) -> Stored:
+def read_raw(path: Path) -> RawImage:
     with open_file(path) as file:
         return decode(file, str(path))
 
 
-def _as_stored(image: ImageLike) -> tuple[Stored, str]:
+def _as_stored(image: ImageLike) -> tuple[RawImage, str]:
     if isinstance(image, str | Path):
-        return read_stored(Path(image)), str(image)
+        return read_raw(Path(image)), str(image)
     if isinstance(image, Image.Image):
         with refusing_damage("The image"):
             return from_pillow(image), "The image"
@@ -79,21 +79,21 @@ def _as_stored(image: ImageLike) -> tuple[Stored, str]:
     samples = np.atleast_3d(array)
     if array.ndim not in (2, 3) or not array.size or samples.shape[2] > 4:
         raise UsageError(f"An image must be height x width, with 1 to 4 channels last; got {array.shape}.")
-    return Stored(samples.copy(), mode_of(samples)), "The array"
+    return RawImage(samples.copy(), mode_of(samples)), "The array"
 
 
-def _rgb(stored: Stored, source: str) -> Pixels:
+def _rgb(stored: RawImage, source: str) -> Pixels:
     picture = _picture(stored, source)
     return on_white(srgb_pixels(picture), None if picture.alpha is None else eight_bit(picture.alpha))
 
 
-def _grey(stored: Stored, source: str) -> Pixels:
+def _grey(stored: RawImage, source: str) -> Pixels:
     if stored.samples.shape[2] == 1 and stored.samples.dtype == np.uint8 and not stored.profile:
         return upright(stored.samples[..., 0], stored.orientation)
     return np.array(Image.fromarray(_rgb(stored, source)).convert("L"))
 
 
-def _picture(stored: Stored, source: str) -> Picture:
+def _picture(stored: RawImage, source: str) -> Picture:
     samples = upright(_unsigned(stored.samples, source), stored.orientation)
     if stored.white is not None and stored.white < 65535:
         samples = sixteen_bit(samples, stored.white)
@@ -127,5 +127,5 @@ def _unsigned(samples: Pixels, source: str) -> Pixels:
             "Scale or tone-map it, or use 8 or 16 bits."
         )
     if low < -0.01 or high > 1.01:
-        say_once(f"{source} holds floats from {low:g} to {high:g}; clipping them to between 0 and 1.")
+        log_once(f"{source} holds floats from {low:g} to {high:g}; clipping them to between 0 and 1.")
     return np.asarray(np.rint(samples.astype(np.float32).clip(0, 1) * 65535), np.uint16)

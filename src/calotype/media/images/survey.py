@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from calotype.errors import CalotypeError
-from calotype.media.files import Skipped, pair_by_name, read_error
+from calotype.media.files.finding import Skipped, pair_by_name, read_error
+from calotype.media.files.limits import check_pixels
 from calotype.media.images.decoding import (
     HEADER_BYTES,
     JPEG_END,
@@ -21,7 +22,6 @@ from calotype.media.images.decoding import (
     refusing_damage,
 )
 from calotype.media.images.tiff import TIFF_SIGNATURES, first_page
-from calotype.media.limits import check_pixels
 
 Size = tuple[int, int]
 

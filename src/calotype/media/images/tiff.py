@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media.images.stored import Stored, warn_of_other_images
-from calotype.media.limits import check_pixels
+from calotype.media.files.limits import check_pixels
+from calotype.media.images.raw import RawImage, warn_of_other_images
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -41,7 +41,7 @@ def first_page(file: BinaryIO, source: str) -> Iterator[Any]:
         yield page
 
 
-def decode_tiff(file: BinaryIO, source: str) -> Stored | None:
+def decode_tiff(file: BinaryIO, source: str) -> RawImage | None:
     """More than 8 bits a sample, or extra channels. Anything else is left to Pillow."""
     with first_page(file, source) as page:
         extra = page.extrasamples[0] if page.extrasamples else None
@@ -64,4 +64,4 @@ def decode_tiff(file: BinaryIO, source: str) -> Stored | None:
     mode = _MODES[page.photometric]
     # An extra channel of no stated meaning is a scanner's infrared or a saved selection, not alpha.
     channels = len(mode) + (extra != _UNSPECIFIED)
-    return Stored(samples[..., :channels], mode, orientation, profile, extra == _PREMULTIPLIED, white)
+    return RawImage(samples[..., :channels], mode, orientation, profile, extra == _PREMULTIPLIED, white)

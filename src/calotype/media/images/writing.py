@@ -11,10 +11,10 @@ from PIL import Image
 
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files import WRITTEN_IMAGE_SUFFIXES
+from calotype.media.files.finding import WRITTEN_IMAGE_SUFFIXES
 from calotype.media.images.colour import srgb_pixels
 from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
-from calotype.media.labels import SYNTHETIC_COMMENT, SYNTHETIC_XMP
+from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_XMP
 
 log = logging.getLogger(__name__)
 

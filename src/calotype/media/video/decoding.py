@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from calotype.errors import CalotypeError
-from calotype.media.containers import is_cut_off
-from calotype.media.files import open_file
-from calotype.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
-from calotype.media.notes import say_once
+from calotype.media.files.finding import open_file
+from calotype.media.files.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
+from calotype.media.files.log_once import log_once
+from calotype.media.images.truncation import is_cut_off
 
 # Playlists are left out: they would have FFmpeg open whatever files and addresses they name.
 _OPTIONS = {
@@ -83,7 +83,7 @@ def timed_frames(stream: Any, path: Path) -> Generator[tuple[Any, Fraction], Non
     for count, frame in enumerate(_frames(stream), start=1):
         _check_count(count, path)
         if frame.is_corrupt:
-            say_once(f"{path} has damaged frames, which are patched from their neighbours.")
+            log_once(f"{path} has damaged frames, which are patched from their neighbours.")
         stamp = frame.dts if counted else frame.pts
         if first is None or previous is None:
             if counted and stamp is not None:  # The decoder hands out reordered frames late.

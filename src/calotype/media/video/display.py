@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from calotype.media.files.limits import MAX_FRAME_PIXELS, check_pixels
 from calotype.media.images.picture import Pixels, eight_bit, on_white, upright
 from calotype.media.images.tones import BT709, HDR_TRANSFERS, WIDE_PRIMARIES, to_srgb
-from calotype.media.limits import MAX_FRAME_PIXELS, check_pixels
 from calotype.media.video.decoding import codec_threads
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from calotype.atomic import atomic_path, write_error
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.images.picture import Pixels
 from calotype.media.images.tones import BT709
-from calotype.media.labels import SYNTHETIC_COMMENT, SYNTHETIC_SOURCE_TYPE
+from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_SOURCE_TYPE
 from calotype.media.video.decoding import DEFAULT_RATE, codec_threads, local_address
 from calotype.media.video.reading import VideoReader
 from calotype.media.video.sound import Sound

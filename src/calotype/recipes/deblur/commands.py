@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
+from calotype.engine.contract.commands import Commands
 
 
 class DeblurCommands(Commands):

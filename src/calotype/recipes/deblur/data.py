@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from calotype.engine.prepared import read_manifest
-from calotype.engine.samples import Data, Samples, hold_out
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.splits import hold_out
+from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
-from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped, warn_of
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import Skipped, warn_of
 from calotype.media.images import read_rgb
 from calotype.recipes.deblur.augmentation import add_noise, augment, shaken
 from calotype.recipes.deblur.layouts import Layout, Source, Split

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calotype.engine.recipe import Demo
+from calotype.engine.contract.recipe import Demo
 from calotype.media.images import read_rgb, write_image
 from calotype.recipes.deblur.augmentation import convolve, path_kernel
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calotype.errors import CalotypeError
-from calotype.media.files import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, find_files
+from calotype.media.files.finding import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, find_files
 from calotype.media.images import survey_images, survey_pairs
 from calotype.recipes.deblur.settings import DataSettings
 

@@ -9,16 +9,16 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calotype.engine.allocator import release_freed_memory
-from calotype.engine.model import Facts, Graph, Model
+from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.engine.runtime.allocator import release_freed_memory
 from calotype.errors import UsageError
 from calotype.media.images import ImageLike, Picture, as_picture
 from calotype.media.images.picture import eight_bit
-from calotype.recipes.deblur.int8 import quantize
-from calotype.recipes.deblur.nafnet import NAFNet
-from calotype.recipes.deblur.networks import Generator, MultiScale, UNet
+from calotype.recipes.deblur.networks.deepdeblur import Generator, MultiScale, UNet
+from calotype.recipes.deblur.networks.int8 import quantize
+from calotype.recipes.deblur.networks.nafnet import NAFNet
 from calotype.recipes.deblur.settings import DeblurSettings
-from calotype.recipes.deblur.tiling import affordable_pixels, halo_for, largest_tile, spans
+from calotype.restoration.tiling import affordable_pixels, halo_for, largest_tile, spans
 
 _HUGE_PIXELS = 10_000_000
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from calotype.atomic import remove
-from calotype.engine.prepared import preparing
-from calotype.engine.samples import hold_out
+from calotype.engine.contract.splits import hold_out
+from calotype.engine.storage.prepared_data import preparing
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files import VIDEO_SUFFIXES, find_files
+from calotype.media.files.background import WriteBehind
+from calotype.media.files.finding import VIDEO_SUFFIXES, find_files
 from calotype.media.images import write_image
-from calotype.media.overlap import WriteBehind
 from calotype.media.video import VideoReader
 from calotype.recipes.deblur.augmentation import from_light, to_light
 

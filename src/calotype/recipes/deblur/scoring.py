@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
-from calotype.engine.samples import Samples
-from calotype.engine.scorer import Scorer
+from calotype.engine.contract.samples import Samples
+from calotype.engine.contract.scorer import Scorer
 from calotype.nn.metrics import psnr, ssim
 from calotype.recipes.deblur.filters import unsharp_mask
 from calotype.recipes.deblur.prediction import DeblurModel

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from calotype.engine.settings import (
+from calotype.engine.config.settings import (
     Count,
     GroupSettings,
     Length,

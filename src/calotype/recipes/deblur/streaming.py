@@ -9,10 +9,10 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from calotype.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from calotype.media.files.background import WriteBehind, batched, read_ahead
+from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from calotype.media.files.outputs import Failures, plan_outputs
 from calotype.media.images import read_picture, write_picture
-from calotype.media.outputs import Failures, plan_outputs
-from calotype.media.overlap import WriteBehind, batched, read_ahead
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel
 

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.engine.context import Context
-from calotype.engine.recipe import Converted, Demo, Group, Recipe, Stages
-from calotype.engine.samples import Data, Samples
-from calotype.engine.settings import Overrides
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
+from calotype.engine.contract.samples import Data, Samples
 from calotype.nn.metrics import l1, mse
 from calotype.nn.pictures import sheet
 from calotype.recipes.deblur import data
+from calotype.recipes.deblur.convert import read_original
 from calotype.recipes.deblur.demo import make_demo
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.loss_string import parse_loss
-from calotype.recipes.deblur.networks import Discriminator
-from calotype.recipes.deblur.original import read_original
+from calotype.recipes.deblur.networks.deepdeblur import Discriminator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.scoring import DeblurScorer
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings

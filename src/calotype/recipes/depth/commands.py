@@ -5,7 +5,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
+from calotype.engine.contract.commands import Commands
 
 _UNITS = "steps per metre in the depth files: 1000 for millimetres, 5000 for TUM, 256 for KITTI"
 _RAW = "run the bare network: do not thin the input, fit its range or keep the measured pixels"
@@ -24,7 +24,7 @@ class DepthCommands(Commands):
         add("--preview", type=Path, metavar="PATH", help="also write the result in colour: a file or a folder")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
-        from calotype.recipes.depth.streaming import complete_files
+        from calotype.recipes.depth.files import complete_files
 
         options = {name: getattr(arguments, name) for name in ("units", "intrinsics", "raw", "preview")}
         complete_files(model, arguments.color, arguments.depth, arguments.out, overwrite=arguments.overwrite, **options)

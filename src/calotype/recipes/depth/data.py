@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from calotype.engine.samples import Data, Samples, held_count
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.splits import held_count
 from calotype.errors import CalotypeError
-from calotype.media.cache import DecodedCache
 from calotype.media.depth import read_depth, read_rgbd_h5
-from calotype.media.files import Skipped, warn_of
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import Skipped, warn_of
 from calotype.media.images import read_rgb, survey_images
 from calotype.recipes.depth.augmentation import View, collage, draw_points, jitter
 from calotype.recipes.depth.fitting import thin, typical_depth

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from calotype.atomic import write_text
-from calotype.engine.recipe import Demo
+from calotype.engine.contract.recipe import Demo
 from calotype.media.depth import write_depth
 from calotype.media.images import write_image
 from calotype.recipes.depth.augmentation import draw_points

@@ -9,8 +9,16 @@ import numpy as np
 
 from calotype.errors import CalotypeError
 from calotype.media.depth import DEPTH_SUFFIXES
-from calotype.media.files import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, comparable, find_files, inside, pair_by_name
-from calotype.media.structured import read_json
+from calotype.media.files.finding import (
+    IMAGE_SUFFIXES,
+    SPLIT_NAMES,
+    Skipped,
+    comparable,
+    find_files,
+    inside,
+    pair_by_name,
+)
+from calotype.media.text.yaml_json import read_json
 
 _FOLDERS = {
     "colour": ("rgb", "color", "colour", "image", "images"),

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calotype.engine.model import Facts, Graph, Model
+from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.errors import CalotypeError
 from calotype.media.depth import as_metres
 from calotype.media.images import ImageLike, as_rgb
 from calotype.recipes.depth import fitting
-from calotype.recipes.depth.dense import NormedConvolution
-from calotype.recipes.depth.networks import CostDCNet
+from calotype.recipes.depth.networks.costdcnet import CostDCNet
+from calotype.recipes.depth.networks.dense import NormedConvolution
 from calotype.recipes.depth.settings import SMALLEST_SIDE, DepthSettings
 
 _TILE, _TILE_MARGIN = 512, 96  # Multiples of 32, so that every tile is pooled on the frame's own grid.

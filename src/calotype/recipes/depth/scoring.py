@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calotype.engine.samples import Samples
-from calotype.engine.scorer import Scorer
+from calotype.engine.contract.samples import Samples
+from calotype.engine.contract.scorer import Scorer
 from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.prediction import DepthModel
 

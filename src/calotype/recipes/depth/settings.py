@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from calotype.engine.settings import (
+from calotype.engine.config.settings import (
     Count,
     GroupSettings,
     Length,

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.engine.context import Context
-from calotype.engine.model import Facts
-from calotype.engine.recipe import Converted, Demo, Group, Losses, Mean, Recipe
-from calotype.engine.samples import Data, Samples
-from calotype.engine.settings import Overrides
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.model import Facts
+from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Mean, Recipe
+from calotype.engine.contract.samples import Data, Samples
 from calotype.nn.pictures import from_pixels, sheet
 from calotype.recipes.depth import data
+from calotype.recipes.depth.convert import read_original
 from calotype.recipes.depth.demo import make_demo
-from calotype.recipes.depth.original import read_original
 from calotype.recipes.depth.pictures import colour_depth
 from calotype.recipes.depth.prediction import DepthModel
 from calotype.recipes.depth.scoring import DepthScorer

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from calotype.engine.context import Context
+from calotype.engine.contract.context import Context
 
 _NOISE = 0.02
 

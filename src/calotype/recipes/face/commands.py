@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
+from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
 
 

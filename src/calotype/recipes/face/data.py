@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calotype.engine.model import Facts
-from calotype.engine.samples import Samples
+from calotype.engine.contract.model import Facts
+from calotype.engine.contract.samples import Samples
 from calotype.errors import CalotypeError
-from calotype.media.cache import DecodedCache
-from calotype.media.faces import crop
-from calotype.media.files import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside
+from calotype.media.faces.boxes import crop
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside
 from calotype.media.images import read_rgb, survey_images
-from calotype.media.tables import AttributeTable, read_attributes, read_partition
+from calotype.media.text.tables import AttributeTable, read_attributes, read_partition
 from calotype.recipes.face.framing import central_square, measure_framing
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from calotype import atomic
-from calotype.engine.recipe import Demo
+from calotype.engine.contract.recipe import Demo
 from calotype.media.images import write_image
 
 _COUNT = 600

@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from calotype import atomic
-from calotype.engine.runtime import Runtime
+from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
-from calotype.media.overlap import read_ahead
+from calotype.media.files.background import read_ahead
 from calotype.nn.backbones import imagenet_normalise, load_backbone
 from calotype.nn.pictures import from_pixels
 from calotype.recipes.face.data import Faces

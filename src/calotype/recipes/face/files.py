@@ -12,11 +12,11 @@ import numpy as np
 
 from calotype import atomic
 from calotype.errors import UsageError
-from calotype.media.files import IMAGE_SUFFIXES
+from calotype.media.files.background import WriteBehind
+from calotype.media.files.finding import IMAGE_SUFFIXES
+from calotype.media.files.outputs import check_output, plan_outputs, process_each
 from calotype.media.images import read_picture, read_rgb, write_image, write_picture
-from calotype.media.outputs import check_output, plan_outputs, process_each
-from calotype.media.overlap import WriteBehind
-from calotype.media.tables import read_attributes
+from calotype.media.text.tables import read_attributes
 from calotype.recipes.face.prediction import FaceModel
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media.faces import Box, crop, find_face, paste, resize
+from calotype.media.faces.boxes import Box, crop, paste, resize
+from calotype.media.faces.detection import find_face
 
 log = logging.getLogger(__name__)
 

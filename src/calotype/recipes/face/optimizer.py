@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from calotype.engine.settings import GroupSettings
+from calotype.engine.config.settings import GroupSettings
 
 
 class SharedCountAdam(Optimizer):

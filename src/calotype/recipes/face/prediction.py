@@ -10,17 +10,17 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from calotype.engine.layering import resolve
-from calotype.engine.model import Facts, Graph, Model
+from calotype.engine.config.resolve import resolve
+from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.errors import CalotypeError, UsageError
-from calotype.media import faces
-from calotype.media.files import comparable
+from calotype.media.faces import boxes
+from calotype.media.files.finding import comparable
 from calotype.media.images import as_rgb
 from calotype.nn.pictures import from_pixels, to_pixels
-from calotype.recipes.face.compact import CompactDiscriminator, CompactGenerator
 from calotype.recipes.face.framing import locate, put_back
-from calotype.recipes.face.networks import Discriminator, Generator, Seed, Verdict
-from calotype.recipes.face.residual import ResidualAdjuster
+from calotype.recipes.face.networks.adjusters import ResidualAdjuster
+from calotype.recipes.face.networks.compact import CompactDiscriminator, CompactGenerator
+from calotype.recipes.face.networks.littlegan import Discriminator, Generator, Seed, Verdict
 from calotype.recipes.face.settings import FaceSettings
 
 NO, YES = 0.02, 0.98
@@ -187,9 +187,9 @@ class FaceModel(Model[FaceSettings]):
         wishes[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
         return wishes
 
-    def _cut(self, photo: np.ndarray, search: bool) -> tuple[faces.Box, Tensor]:
+    def _cut(self, photo: np.ndarray, search: bool) -> tuple[boxes.Box, Tensor]:
         box = locate(photo, self.settings.size, self.facts["framing"], search=search)
-        face = torch.from_numpy(faces.crop(photo, box, self.settings.size))[None]
+        face = torch.from_numpy(boxes.crop(photo, box, self.settings.size))[None]
         return box, signed_images(self.runtime.move(face)).to(self.runtime.dtype)
 
     def _edit(self, face: Tensor, wishes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from calotype.nn.pictures import sheet
-from calotype.recipes.face.networks import Verdict
+from calotype.recipes.face.networks.littlegan import Verdict
 from calotype.recipes.face.prediction import NO, SWEEP_STEPS, YES, FaceModel, soften
 
 _MOST_ATTRIBUTES = 8

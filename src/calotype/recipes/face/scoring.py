@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calotype.engine.samples import Samples
-from calotype.engine.scorer import Scorer, Scores
+from calotype.engine.contract.samples import Samples
+from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.errors import CalotypeError
+from calotype.nn.distances import frechet_distance, kernel_distance
 from calotype.nn.metrics import l1
 from calotype.recipes.face.data import Example, Faces
-from calotype.recipes.face.distances import frechet_distance, kernel_distance
 from calotype.recipes.face.features import Extractor, Features, Probe
 from calotype.recipes.face.prediction import FaceModel, signed_images
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from calotype.engine.settings import Count, GroupSettings, Length, Overrides, Section, Settings, Share, Weight
+from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Section, Settings, Share, Weight
 
 SHRINKAGE = 16
 """An image's side over that of the smallest feature map."""

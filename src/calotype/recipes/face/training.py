@@ -10,22 +10,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calotype.engine.context import Context
-from calotype.engine.model import Facts
-from calotype.engine.recipe import Converted, Demo, Group, Losses, Parts, Recipe
-from calotype.engine.samples import Data, Samples, hold_out
-from calotype.engine.settings import GroupSettings, Overrides
+from calotype.engine.config.settings import GroupSettings, Overrides
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.model import Facts
+from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Parts, Recipe
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
-from calotype.media.files import warn_of
+from calotype.media.files.finding import warn_of
 from calotype.nn.metrics import mse
-from calotype.nn.precision import widen
+from calotype.nn.precision import at_least_fp32
 from calotype.recipes.face.augmentation import jitter, mirror, shift
-from calotype.recipes.face.compact import NoiseEncoder
+from calotype.recipes.face.convert import read_original
 from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
 from calotype.recipes.face.demo import make_demo
-from calotype.recipes.face.networks import Discriminator, Generator, Verdict
+from calotype.recipes.face.networks.compact import NoiseEncoder
+from calotype.recipes.face.networks.littlegan import Discriminator, Generator, Verdict
 from calotype.recipes.face.optimizer import SharedCountAdam
-from calotype.recipes.face.original import read_original
 from calotype.recipes.face.prediction import NO, YES, FaceModel, signed_images, soften
 from calotype.recipes.face.previews import previews
 from calotype.recipes.face.scoring import FaceScorer
@@ -136,7 +137,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
             turned = model.discriminator(model.generate(noise, labels + change))
         edited = model.adjuster(drawn.detach(), change)
         pairs = zip(model.discriminator(edited).features[1:], turned.features[1:], strict=True)
-        errors = [mse(ours, wanted) / (widen(wanted).flatten(1).var(1) + 1e-8) for ours, wanted in pairs]
+        errors = [mse(ours, wanted) / (at_least_fp32(wanted).flatten(1).var(1) + 1e-8) for ours, wanted in pairs]
         return {
             "imitation": weights.imitation * torch.stack(errors).sum(0).mean(),
             "keep": weights.keep * functional.mse_loss(edited, drawn.detach()),

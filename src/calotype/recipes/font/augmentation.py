@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.engine.context import Context
+from calotype.engine.contract.context import Context
 from calotype.recipes.font.filters import blur
 
 _RESTYLED_SHARE = 0.8

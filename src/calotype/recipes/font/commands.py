@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
+from calotype.engine.contract.commands import Commands
 from calotype.errors import CalotypeError, UsageError
 
 _DECOMPOSITION_HELP = "a table of each character's parts, such as cjk-decomp.txt, to choose references by"
@@ -28,7 +28,7 @@ class FontCommands(Commands):
         add("--size", type=int, default=128, metavar="N", help="the side of the stored glyphs (default: 128)")
 
     def prepare(self, arguments: Namespace) -> None:
-        from calotype.media.text import read_characters
+        from calotype.recipes.font.glyphs.characters import read_characters
         from calotype.recipes.font.preparation import Request, prepare
 
         if not 16 <= arguments.size <= 1024:
@@ -53,8 +53,8 @@ class FontCommands(Commands):
         add("--specimen", type=Path, metavar="IMAGE", help="also write a specimen sheet")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
+        from calotype.recipes.font.files import Results
         from calotype.recipes.font.planning import make_plan
-        from calotype.recipes.font.results import Results
 
         given = (arguments.text, arguments.content, arguments.mapping, arguments.decomposition)
         plan = make_plan(model, arguments.references, *given)

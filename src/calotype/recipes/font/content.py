@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media.glyphs import Glyph, GlyphSource, Placement, resized
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Placement, resized
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from calotype.engine.prepared import MANIFEST, read_manifest
+from calotype.engine.storage.prepared_data import MANIFEST, read_manifest
 from calotype.errors import CalotypeError
-from calotype.media.databases import Database
-from calotype.media.files import Skipped, inside
-from calotype.media.glyph_folders import FolderGlyphs
-from calotype.media.glyphs import Glyph, GlyphSource, guess_placement, ink_box, resized
+from calotype.media.files.finding import Skipped, inside
+from calotype.media.files.lmdb import Database
 from calotype.media.images import decode_grey, survey_images
-from calotype.media.structured import read_json
+from calotype.media.text.yaml_json import read_json
+from calotype.recipes.font.glyphs.folders import FolderGlyphs
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, guess_placement, ink_box, resized
 from calotype.recipes.font.mapping import (
     References,
     choose_by_likeness,

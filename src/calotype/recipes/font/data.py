@@ -8,13 +8,14 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from torch import Tensor
 
-from calotype.engine.samples import Data, Samples, hold_out
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
-from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped, warn_of
-from calotype.media.glyphs import Grey
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import Skipped, warn_of
 from calotype.recipes.font.content import pack_content
 from calotype.recipes.font.corpus import Corpus, open_corpus
+from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.mapping import code_point
 from calotype.recipes.font.settings import FontSettings
 

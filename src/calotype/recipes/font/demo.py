@@ -4,9 +4,9 @@ import string
 from pathlib import Path
 from shutil import copyfile
 
-from calotype.engine.recipe import Demo
-from calotype.media.glyph_folders import METRICS, glyph_file_name
+from calotype.engine.contract.recipe import Demo
 from calotype.recipes.font.corpus import GLYPHS
+from calotype.recipes.font.glyphs.folders import METRICS, glyph_file_name
 from calotype.recipes.font.preparation import Request, prepare
 
 _CONTENT = "DejaVuSans"

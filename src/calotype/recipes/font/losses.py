@@ -6,7 +6,7 @@ from torch import Tensor
 from calotype.nn.metrics import ssim
 from calotype.nn.precision import full_precision
 from calotype.recipes.font.filters import blur, slopes
-from calotype.recipes.font.networks import Drawing
+from calotype.recipes.font.networks.fsfont import Drawing
 from calotype.recipes.font.settings import FontSettings
 
 

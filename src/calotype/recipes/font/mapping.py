@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media.glyphs import Grey, resized
-from calotype.media.structured import read_json
+from calotype.media.text.yaml_json import read_json
+from calotype.recipes.font.glyphs.rendering import Grey, resized
 
 References = dict[str, list[str]]
 """For each character, its references."""

@@ -8,7 +8,7 @@ from math import lcm
 from pathlib import Path
 
 from calotype.errors import CalotypeError
-from calotype.media.text import read_text
+from calotype.media.text.reading import read_text
 
 Parts = dict[str, int]
 """A character's parts and their weights, as whole multiples of a fraction that all characters share."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.model import Model
+from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files import warn_of
-from calotype.media.glyph_folders import FolderGlyphs, PictureGlyphs, open_glyphs
-from calotype.media.glyphs import Glyph, GlyphSource, Grey
-from calotype.media.text import visible_characters
+from calotype.media.files.finding import warn_of
 from calotype.recipes.font.content import PackedGlyphs
+from calotype.recipes.font.glyphs.characters import visible_characters
+from calotype.recipes.font.glyphs.folders import FolderGlyphs, PictureGlyphs, open_glyphs
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
 from calotype.recipes.font.parts import map_by_parts, read_decomposition, weigh_parts
 from calotype.recipes.font.settings import REFERENCES_PER_CHARACTER, FontSettings

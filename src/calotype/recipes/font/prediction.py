@@ -10,14 +10,14 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from calotype.engine.model import Facts, Graph, Model
-from calotype.media.glyphs import Grey
+from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.nn.pictures import to_pixels
+from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.mapping import References
-from calotype.recipes.font.networks import PixelGenerator
+from calotype.recipes.font.networks.fsfont import PixelGenerator
+from calotype.recipes.font.networks.strokes import StrokeGenerator
 from calotype.recipes.font.planning import Given, Plan, make_plan
 from calotype.recipes.font.settings import FontSettings
-from calotype.recipes.font.strokes import StrokeGenerator
 from calotype.recipes.font.typeface import Typeface
 
 # Small batches keep the activations in the processor's cache.

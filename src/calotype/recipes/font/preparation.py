@@ -6,15 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from calotype.engine.prepared import preparing
-from calotype.engine.samples import hold_out
+from calotype.engine.contract.splits import hold_out
+from calotype.engine.storage.prepared_data import preparing
 from calotype.errors import CalotypeError
-from calotype.media.files import FONT_SUFFIXES, IMAGE_SUFFIXES, Skipped, comparable, find_files, warn_of
-from calotype.media.fonts import count_faces
-from calotype.media.glyph_folders import FolderGlyphs, named_character, open_glyphs, png_bytes, write_glyph_folder
-from calotype.media.glyphs import FontGlyphs, Glyph, GlyphSource
-from calotype.media.specimens import glyph_table
+from calotype.media.files.finding import FONT_SUFFIXES, IMAGE_SUFFIXES, Skipped, comparable, find_files, warn_of
 from calotype.recipes.font.corpus import GLYPHS, MAPPING, Manifest
+from calotype.recipes.font.glyphs.folders import (
+    FolderGlyphs,
+    named_character,
+    open_glyphs,
+    png_bytes,
+    write_glyph_folder,
+)
+from calotype.recipes.font.glyphs.font_file import count_faces
+from calotype.recipes.font.glyphs.rendering import FontGlyphs, Glyph, GlyphSource
+from calotype.recipes.font.glyphs.specimens import glyph_table
 from calotype.recipes.font.mapping import References, choose_by_likeness, dump_mapping, map_by_likeness
 from calotype.recipes.font.parts import choose_by_parts, map_by_parts, read_decomposition, weigh_parts
 from calotype.recipes.font.planning import listed

@@ -1,16 +1,15 @@
 """L1, RMSE, SSIM and LPIPS on the four splits, beside three baselines."""
 
 import logging
-from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from calotype.engine.samples import Samples
-from calotype.engine.scorer import Scorer, Scores
+from calotype.engine.contract.samples import Samples
+from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.errors import CalotypeError
 from calotype.nn import metrics
-from calotype.nn.weights import load_strictly
+from calotype.nn.perceptual import load_lpips
 from calotype.recipes.font.data import SPLITS, Example, ScoredSamples
 from calotype.recipes.font.prediction import FontModel
 
@@ -30,7 +29,7 @@ class FontScorer(Scorer[FontModel]):
         self.lpips = None
         if (name := model.settings.evaluation.backbone) and model.settings.size >= _SMALLEST_FOR_LPIPS:
             try:
-                self.lpips = _load_lpips(name).to(model.runtime.device)
+                self.lpips = load_lpips(name).to(model.runtime.device)
             except CalotypeError as error:
                 log.warning("LPIPS is left out. %s", error)
 
@@ -75,27 +74,3 @@ class FontScorer(Scorer[FontModel]):
         if self.in_training:  # So that every split gets its curves.
             result.scores |= {f"{name}_{key}": value for name in easier for key, value in by_split[name].scores.items()}
         return result
-
-
-def _load_lpips(name: str) -> nn.Module:
-    from torchmetrics.functional.image.lpips import _LPIPS
-
-    from calotype.media.weights import read_tensors
-
-    if name == "alexnet":
-        from torchvision.models import AlexNet_Weights
-
-        try:
-            weights = AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False, weights_only=True)
-        except (OSError, RuntimeError) as error:
-            raise CalotypeError(
-                f"AlexNet cannot be downloaded ({error}). Give torchvision's file with --set evaluation.backbone=FILE."
-            ) from error
-    else:
-        weights = read_tensors(Path(name).expanduser())
-    with torch.random.fork_rng(devices=[]):
-        lpips = _LPIPS(net="alex", pnet_rand=True)
-    # Its backbone's names are torchvision's, with another first word.
-    theirs = {key: f"features.{key.partition('.')[2]}" for key in lpips.net.state_dict()}
-    load_strictly(lpips.net, {key: weights[old] for key, old in theirs.items() if old in weights}, name)
-    return lpips.eval()

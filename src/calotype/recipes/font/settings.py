@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from calotype.engine.settings import Count, GroupSettings, Length, Overrides, Schedule, Section, Settings, Weight
+from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Schedule, Section, Settings, Weight
 
 REFERENCES_PER_CHARACTER = 3
 REFERENCE_SET = 100

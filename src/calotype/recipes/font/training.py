@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.engine.context import Context
-from calotype.engine.recipe import Converted, Demo, Group, Recipe, Stages
-from calotype.engine.samples import Data, Samples
-from calotype.engine.settings import Overrides
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
+from calotype.engine.contract.samples import Data, Samples
 from calotype.nn.pictures import sheet
 from calotype.nn.precision import full_precision
 from calotype.recipes.font import data
 from calotype.recipes.font.augmentation import distort, restyle
 from calotype.recipes.font.losses import likeness_terms
-from calotype.recipes.font.networks import Discriminator, Drawing
+from calotype.recipes.font.networks.fsfont import Discriminator, Drawing
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.scoring import FontScorer
 from calotype.recipes.font.settings import PRESETS, FontSettings
@@ -111,6 +111,6 @@ class Font(Recipe[FontSettings, FontModel]):
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
-        from calotype.recipes.font.original import convert
+        from calotype.recipes.font.convert import convert
 
         return convert(original, overrides)

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from statistics import median
 
 from calotype.errors import CalotypeError
-from calotype.media.glyph_folders import PictureGlyphs
-from calotype.media.glyphs import BASELINE, FontGlyphs, Glyph, Grey, Placement, ink_box, is_ideograph, is_wide
-from calotype.media.truetype import build_font
+from calotype.recipes.font.glyphs.folders import PictureGlyphs
+from calotype.recipes.font.glyphs.rendering import (
+    BASELINE,
+    FontGlyphs,
+    Glyph,
+    Grey,
+    Placement,
+    ink_box,
+    is_ideograph,
+    is_wide,
+)
+from calotype.recipes.font.glyphs.truetype import build_font
 from calotype.recipes.font.planning import Plan, listed
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media.databases import Database
-from calotype.media.faces import resize
-from calotype.media.files import SPLIT_NAMES, VIDEO_SUFFIXES, Skipped, find_files
+from calotype.media.faces.boxes import resize
+from calotype.media.files.finding import SPLIT_NAMES, VIDEO_SUFFIXES, Skipped, find_files
+from calotype.media.files.lmdb import Database
 from calotype.media.images import decode_rgb
-from calotype.media.text import read_text
+from calotype.media.text.reading import read_text
 from calotype.media.video import VideoReader
 
 log = logging.getLogger(__name__)

@@ -4,17 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.commands import Commands
+from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
-
-MODES = ("expression", "pose", "both")
-
-
-def check_mode(mode: str, *, separate_pose: bool) -> None:
-    if mode not in MODES:
-        raise UsageError(f"Unknown mode {mode!r}. Use expression, pose or both.")
-    if separate_pose and mode != "both":
-        raise UsageError(f"The mode {mode} takes one driver. Leave out the pose driver, or use the mode both.")
+from calotype.recipes.reenact.modes import MODES
 
 
 def _add_detector(parser: ArgumentParser) -> None:
@@ -44,9 +36,10 @@ class ReenactCommands(Commands):
         _add_detector(parser)
 
     def predict(self, model: Any, arguments: Namespace) -> None:
-        from calotype.media.faces import Box, load_detector
+        from calotype.media.faces.boxes import Box
+        from calotype.media.faces.detection import load_detector
+        from calotype.recipes.reenact.files import transfer
         from calotype.recipes.reenact.footage import Footage
-        from calotype.recipes.reenact.transfer import transfer
 
         if arguments.pose_box and not arguments.pose:
             raise UsageError("--pose-box needs --pose. Use --driving-box for the box in --driving.")
@@ -73,7 +66,7 @@ class ReenactCommands(Commands):
         _add_detector(parser)
 
     def prepare(self, arguments: Namespace) -> None:
-        from calotype.media.faces import load_detector
+        from calotype.media.faces.detection import load_detector
         from calotype.recipes.reenact.preparation import prepare
 
         detector = load_detector(arguments.detector)

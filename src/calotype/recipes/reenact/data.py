@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calotype.engine.prepared import read_manifest
-from calotype.engine.samples import Data, Samples, hold_out
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.splits import hold_out
+from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
-from calotype.media.cache import DecodedCache
-from calotype.media.files import Skipped, warn_of
-from calotype.media.limits import MEGABYTE
+from calotype.media.files.cache import DecodedCache
+from calotype.media.files.finding import Skipped, warn_of
+from calotype.media.files.limits import MEGABYTE
 from calotype.recipes.reenact.clips import Clip, find_clips, person
 from calotype.recipes.reenact.settings import ReenactSettings
 

@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from calotype.engine.recipe import Demo
-from calotype.media.faces import Box, crop
+from calotype.engine.contract.recipe import Demo
+from calotype.media.faces.boxes import Box, crop
 from calotype.media.images import write_image
 from calotype.media.video import VideoWriter
-from calotype.nn.pictures import to_pixels
+from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
 from calotype.recipes.reenact.moves import moved
-from calotype.recipes.reenact.portrait import as_images, as_pictures
 
 _HEAD = Box(130, 15, 186)
 _SIDE, _FRAMES = 128, 25
@@ -22,7 +21,7 @@ def make_demo(folder: Path) -> Demo:
     from skimage.data import astronaut
 
     photo = astronaut()
-    face = as_images(torch.tensor(crop(photo, _HEAD, _SIDE)[None]))
+    face = signed_from_pixels(torch.tensor(crop(photo, _HEAD, _SIDE)[None]))
     random = np.random.default_rng(0)
     for split, count in _CLIPS.items():
         for number in range(count):
@@ -31,7 +30,7 @@ def make_demo(folder: Path) -> Demo:
             amounts = torch.tensor(np.sin(2 * np.pi * turns), dtype=torch.float32)
             frames = moved(face, head=0.7 * amounts[:, :4], mouth=amounts[:, 4:])
             with VideoWriter(folder / split / f"astronaut#{number}.mp4", synthetic=True) as video:
-                for frame in to_pixels(as_pictures(frames)):
+                for frame in to_pixels(from_signed(frames)):
                     video.write(frame)
     write_image(folder / "portrait.jpg", photo)
     driver, box = folder / "test" / "astronaut#0.mp4", f"0,0,{_SIDE}"

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from calotype.errors import CalotypeError
-from calotype.media import faces
-from calotype.media.face_tracks import Track, find_runs, main_track
-from calotype.media.faces import Box, Detector
-from calotype.media.files import VIDEO_SUFFIXES
+from calotype.media.faces import boxes, detection
+from calotype.media.faces.boxes import Box
+from calotype.media.faces.detection import Detector
+from calotype.media.faces.tracking import Track, find_runs, main_track
+from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.images import read_rgb
 from calotype.media.video import VideoReader, frames_at
 from calotype.media.video.decoding import open_container
@@ -34,14 +35,14 @@ class Shot(NamedTuple):
         return self.box.side if self.box else max(self.pixels.shape[:2])
 
     def crop(self, size: int) -> np.ndarray:
-        return faces.crop(self.pixels, self.box, size) if self.box else faces.resize(self.pixels, size, size)
+        return boxes.crop(self.pixels, self.box, size) if self.box else boxes.resize(self.pixels, size, size)
 
     def with_face(self, face: np.ndarray) -> np.ndarray:
         if not self.has_face:
             return self.pixels
         if self.box:
-            return faces.paste(self.pixels, face, self.box)
-        return faces.resize(face, self.pixels.shape[1], self.pixels.shape[0])
+            return boxes.paste(self.pixels, face, self.box)
+        return boxes.resize(face, self.pixels.shape[1], self.pixels.shape[0])
 
 
 class Footage:
@@ -60,7 +61,7 @@ class Footage:
         pixels = read_rgb(self.path)
         if self._detector is None:
             return Shot(pixels, self._box)
-        if (face := faces.find_face(pixels, self._detector)) is None:
+        if (face := detection.find_face(pixels, self._detector)) is None:
             raise self._no_face()
         return Shot(pixels, face.grown(MARGIN))
 

@@ -5,17 +5,17 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from calotype.engine.model import Facts, Graph, Model
-from calotype.engine.runtime import Runtime
+from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.faces import resize
+from calotype.media.faces.boxes import resize
 from calotype.media.images import as_rgb
-from calotype.nn.pictures import to_pixels
-from calotype.recipes.reenact.commands import check_mode
-from calotype.recipes.reenact.networks import Dpe
-from calotype.recipes.reenact.portrait import Portrait, as_images, as_pictures
+from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
+from calotype.recipes.reenact.modes import check_mode
+from calotype.recipes.reenact.networks.dpe import Dpe
+from calotype.recipes.reenact.networks.portrait import Portrait
+from calotype.recipes.reenact.networks.warp import Warper
 from calotype.recipes.reenact.settings import ReenactSettings
-from calotype.recipes.reenact.warping import Warper
 
 FRAMES_PER_BATCH = 4
 _LARGEST_WARP = 1024
@@ -62,14 +62,14 @@ class ReenactModel(Model[ReenactSettings]):
     def see(self, crops: np.ndarray) -> Portrait:
         """Encode uint8 crops, N x side x side x 3."""
         with self.inference():
-            return self.generator.see(as_images(self.runtime.move(torch.tensor(crops)), self.runtime.dtype))[0]
+            return self.generator.see(signed_from_pixels(self.runtime.move(torch.tensor(crops)), self.runtime.dtype))[0]
 
     def transfer(self, source: Portrait, expression: Tensor, pose: Tensor, *, mode: str) -> np.ndarray:
         """Return uint8 crops of `source` under a batch of motions."""
         with self.inference():
             source = source if mode == "pose" else source.with_expression(expression)
             source = source if mode == "expression" else source.with_pose(pose)
-            return to_pixels(as_pictures(source.image))
+            return to_pixels(from_signed(source.image))
 
     def for_prediction(self, runtime: Runtime) -> None:
         if self.facts.get("untrained_decoders"):
@@ -115,7 +115,7 @@ class _Exported(nn.Module):
         self.generator = generator
 
     def forward(self, source: Tensor, driving: Tensor) -> tuple[Tensor, ...]:
-        (portrait,), (driver,) = (self.generator.see(as_images(pixels)) for pixels in (source, driving))
+        (portrait,), (driver,) = (self.generator.see(signed_from_pixels(pixels)) for pixels in (source, driving))
         expression = portrait.with_expression(driver.motion)
         results = expression, portrait.with_pose(driver.motion), expression.with_pose(driver.motion)
-        return tuple(as_pictures(result.image).permute(0, 2, 3, 1) for result in results)
+        return tuple(from_signed(result.image).permute(0, 2, 3, 1) for result in results)

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.prepared import preparing
+from calotype.engine.storage.prepared_data import preparing
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.face_tracks import Track, find_runs
-from calotype.media.faces import Detector, crop
-from calotype.media.files import VIDEO_SUFFIXES
-from calotype.media.outputs import plan_outputs
+from calotype.media.faces.boxes import crop
+from calotype.media.faces.detection import Detector
+from calotype.media.faces.tracking import Track, find_runs
+from calotype.media.files.finding import VIDEO_SUFFIXES
+from calotype.media.files.outputs import plan_outputs
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.reenact.footage import MARGIN
 

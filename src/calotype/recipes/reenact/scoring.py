@@ -5,11 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from calotype.engine.scorer import Scorer, Scores
+from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.nn import metrics
+from calotype.nn.pictures import from_signed, signed_from_pixels
 from calotype.recipes.reenact.data import Animations, Example
 from calotype.recipes.reenact.moves import moved
-from calotype.recipes.reenact.portrait import Portrait, as_images, as_pictures
+from calotype.recipes.reenact.networks.portrait import Portrait
 from calotype.recipes.reenact.prediction import ReenactModel
 
 _METRICS = {"psnr": metrics.psnr, "ssim": metrics.ssim, "l1": metrics.l1}
@@ -22,7 +23,7 @@ class ReenactScorer(Scorer[ReenactModel]):
     main_score = "psnr"
 
     def measure(self, batch: Example) -> dict[str, Tensor]:
-        first, later = (as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2])
+        first, later = (signed_from_pixels(pixels, self.model.runtime.dtype) for pixels in batch[:2])
         # In turn, frames get each head move at its full size, one way and then the other.
         move = batch.number % len(_HEAD_MOVES)
         sign = (1 - 2 * (batch.number // len(_HEAD_MOVES) % 2)).to(later)[:, None]
@@ -38,7 +39,7 @@ class ReenactScorer(Scorer[ReenactModel]):
                 rows[f"{cause}_in_expression"] = _change(source.with_expression(other.motion), expression)
                 rows[f"{cause}_in_pose"] = _change(source.with_pose(other.motion), pose)
         for prefix, result in results.items():
-            rows |= {prefix + name: score(as_pictures(result), as_pictures(later)) for name, score in _METRICS.items()}
+            rows |= {prefix + name: score(from_signed(result), from_signed(later)) for name, score in _METRICS.items()}
         return rows
 
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
@@ -62,7 +63,7 @@ class ReenactScorer(Scorer[ReenactModel]):
 
 
 def _change(after: Portrait, before: Portrait) -> Tensor:
-    return metrics.l1(as_pictures(after.image), as_pictures(before.image))
+    return metrics.l1(from_signed(after.image), from_signed(before.image))
 
 
 def _ratio(wrong: Tensor, right: Tensor) -> float:

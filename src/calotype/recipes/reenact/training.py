@@ -8,23 +8,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import l1_loss, softplus
 
-from calotype.engine.context import Context
-from calotype.engine.recipe import Converted, Demo, Group, Losses, Recipe
-from calotype.engine.samples import Data, Samples
-from calotype.engine.settings import Overrides
-from calotype.nn.pictures import sheet
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Recipe
+from calotype.engine.contract.samples import Data, Samples
+from calotype.nn.perceptual import Perceptual
+from calotype.nn.pictures import from_signed, sheet, signed_from_pixels
 from calotype.nn.precision import full_precision
 from calotype.recipes.reenact import data
+from calotype.recipes.reenact.convert import read_original
 from calotype.recipes.reenact.demo import make_demo
 from calotype.recipes.reenact.moves import REFRAMING_AMOUNTS, moved, recoloured, reframed
-from calotype.recipes.reenact.networks import Discriminator
-from calotype.recipes.reenact.original import read_original
-from calotype.recipes.reenact.perceptual import Perceptual
-from calotype.recipes.reenact.portrait import Portrait, as_images, as_pictures
+from calotype.recipes.reenact.networks.dpe import Discriminator
+from calotype.recipes.reenact.networks.portrait import Portrait
+from calotype.recipes.reenact.networks.warp import Warper
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.scoring import ReenactScorer
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
-from calotype.recipes.reenact.warping import Warper
 
 _CRITIC_WEIGHT = 10.0
 _MOUTH_WEIGHT = 5.0
@@ -52,7 +52,7 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
 
     def step(self, batch: data.Pair, context: Context) -> Losses:
         generator, loss = self.model.generator, self.settings.loss
-        frames = [as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2]]
+        frames = [signed_from_pixels(pixels, self.model.runtime.dtype) for pixels in batch[:2]]
         if self.settings.data.augment and context.training:
             look = 2 * context.rand(8) - 1
             source, target = recoloured(frames[0], look), recoloured(frames[1], look)
@@ -104,11 +104,11 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
 
     def preview(self, batch: data.Pair) -> Mapping[str, Tensor]:
         source, driver = self.model.generator.see(
-            *(as_images(pixels, self.model.runtime.dtype) for pixels in batch[:2])
+            *(signed_from_pixels(pixels, self.model.runtime.dtype) for pixels in batch[:2])
         )
         expression = source.with_expression(driver.motion)
         rows = source, driver, expression, source.with_pose(driver.motion), expression.with_pose(driver.motion)
-        return {"source-driver-expression-pose-both": sheet(*(as_pictures(row.image) for row in rows))}
+        return {"source-driver-expression-pose-both": sheet(*(from_signed(row.image) for row in rows))}
 
     @classmethod
     def training_data(cls, root: Path, settings: ReenactSettings) -> Data:

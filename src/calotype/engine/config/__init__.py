@@ -1,0 +1,1 @@
+"""Settings, and how presets, files and flags resolve into them."""

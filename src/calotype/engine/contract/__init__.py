@@ -1,0 +1,1 @@
+"""What a recipe's author subclasses or is handed."""

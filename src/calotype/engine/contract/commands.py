@@ -1,0 +1,43 @@
+"""A recipe's own part of the command line. This module and its subclasses import without torch."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from calotype.errors import UsageError
+
+
+class Commands:
+    """Flags and actions of one recipe, found through the entry-point group `calotype.commands`.
+
+    The defaults suit a model whose `predict` turns one image into another. The command line itself adds
+    --out and --overwrite to `prepare` and `predict`, and --model, --device and --precision to `predict`.
+    """
+
+    summary = ""
+
+    def add_predict_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders")
+
+    def predict(self, model: Any, arguments: Namespace) -> None:
+        from calotype.media.files.finding import IMAGE_SUFFIXES
+        from calotype.media.files.outputs import plan_outputs, process_each
+        from calotype.media.images import read_rgb, write_image
+
+        plan = plan_outputs(arguments.inputs, arguments.out, suffixes=IMAGE_SUFFIXES, overwrite=arguments.overwrite)
+        process_each(plan, lambda source, target: write_image(target, model.predict(read_rgb(source))))
+
+    def add_prepare_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("sources", nargs="*", type=Path, metavar="SOURCE")
+
+    def prepare(self, arguments: Namespace) -> None:
+        raise UsageError("This recipe has nothing to prepare: give your data folder to `calotype train`.")
+
+    def add_eval_arguments(self, parser: ArgumentParser) -> None:
+        """Add flags to `eval`, which already has --set."""
+
+    def eval_overrides(self, arguments: Namespace) -> dict[str, Any]:
+        """Return the settings that those flags stand for."""
+        return {}

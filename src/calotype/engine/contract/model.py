@@ -1,0 +1,76 @@
+"""The half of a method that prediction needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from calotype.engine.config.settings import Settings
+from calotype.engine.runtime.device import Runtime
+from calotype.errors import CalotypeError
+
+S = TypeVar("S", bound=Settings)
+
+Facts = dict[str, Any]
+"""What a model knows beyond its settings, such as attribute names. It must survive JSON unchanged.
+
+`info` and ONNX metadata leave out keys that start with an underscore.
+"""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One ONNX file. The module takes `inputs` in order and returns one tensor per name in `outputs`."""
+
+    module: nn.Module
+    inputs: dict[str, Tensor]
+    """Realistic example inputs by name. No free axis may have size 1 here."""
+    outputs: tuple[str, ...]
+    free_axes: dict[str, dict[int, str]]
+    """For each input, its free axes and their names: {"image": {0: "batch", 1: "height", 2: "width"}}."""
+    other_inputs: dict[str, Tensor]
+    """Inputs of other sizes along the free axes, on which the file is checked too."""
+    tolerance: float = 1e-3
+    """The largest absolute difference from PyTorch that passes the check."""
+
+
+class Model(nn.Module, Generic[S]):
+    """The networks that a model file holds, and how to predict with them.
+
+    A subclass builds its networks in `__init__`, from `settings` and `facts` alone.
+    """
+
+    def __init__(self, settings: S, facts: Facts) -> None:
+        super().__init__()
+        self.settings = settings
+        self.facts = facts
+        self.runtime = Runtime()
+
+    def predict(self, *inputs: Any, **options: Any) -> Any:
+        """Run the model on arrays or PIL images."""
+        raise NotImplementedError
+
+    def fold(self) -> None:
+        """Rewrite the networks in a faster, equivalent form. The model is never trained or saved afterwards."""
+
+    def graph(self) -> Graph:
+        """Describe the ONNX export. The model is in float32 on the CPU, and folded."""
+        raise CalotypeError(f"{type(self).__name__} has no ONNX export. Give it a `graph` method.")
+
+    def for_prediction(self, runtime: Runtime) -> None:
+        """Turn freshly loaded weights into a predictor on `runtime`."""
+        self.runtime = runtime
+        self.eval().requires_grad_(False)
+        if runtime.optimized:
+            self.fold()
+        runtime.place(self)
+        self.eval().requires_grad_(False)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        """Compute without gradients, in the runtime's precision."""
+        with torch.no_grad(), self.runtime.autocast(), self.runtime.fast_cpu_kernels():
+            yield

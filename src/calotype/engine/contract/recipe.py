@@ -1,0 +1,159 @@
+"""The contract between a method and the engine: the recipe supplies losses, the engine does the updates."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from calotype.engine.config.settings import GroupSettings, Overrides, Settings
+from calotype.engine.contract.context import Context
+from calotype.engine.contract.model import Facts, Model
+from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.contract.scorer import Scorer
+from calotype.errors import UsageError
+
+S = TypeVar("S", bound=Settings)
+M = TypeVar("M", bound=Model[Any])
+
+
+class Mean(NamedTuple):
+    """A masked loss. The engine divides the whole batch's `total` by the whole batch's `count`."""
+
+    total: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+Terms = Mapping[str, Tensor | Mean]
+"""Named, already weighted loss terms: each a mean over the batch, or a `Mean`. They are summed."""
+
+Losses = Mapping[str, Terms]
+"""Terms by group. All their gradients are taken before any of these groups is updated."""
+
+Stages = Generator[Losses, None, Losses | None]
+"""A step that yields where its later lines must see updated weights."""
+
+Parts = nn.Module | Iterable[nn.Module | nn.Parameter]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters that one optimiser updates. No parameter may be in two groups."""
+
+    parts: Parts
+    settings: GroupSettings
+    active: Callable[[int], Parts | None] | None = None
+    """Given the step, the parts to update in it; None means all."""
+    optimizer: Callable[[list[nn.Parameter], GroupSettings], Optimizer] | None = None
+    """Builds the recipe's own optimiser. All that it remembers must be tensors or numbers in its `state`."""
+
+
+@dataclass(frozen=True)
+class Demo:
+    """Data made offline for `calotype demo`, with a training and a test split."""
+
+    data: Path
+    about: str
+    """What the data is, and what the result does not show."""
+    predict: list[str]
+    """Arguments for `calotype predict RECIPE` that try the model, without --model and --out."""
+    out: str
+    """A file or folder name for that command's --out."""
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A model read from another project's files, with every weight loaded."""
+
+    model: Model[Any]
+    origin: str
+    licence: str
+    step: int = 0
+
+
+@dataclass
+class Stored:
+    """What a recipe may rewrite in a file of one of its older versions."""
+
+    version: int
+    settings: Overrides
+    facts: Facts
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    """By their names in the recipe: the model's start with "model."."""
+
+
+class Recipe(nn.Module, Generic[S, M]):
+    """A method: its settings, model, data, losses and scores.
+
+    A subclass adds the networks that only training needs in `__init__`. Parameters and buffers are all that
+    may change from step to step. Submodules that have parameters but none that requires a gradient, such as
+    a pretrained backbone, are left out of checkpoints and stay in evaluation mode.
+    """
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    model_type: ClassVar[type[Model[Any]]]
+    scorer_type: ClassVar[type[Scorer[Any]] | None] = None
+    presets: ClassVar[dict[str, Overrides]] = {}
+    """Changes to the settings' defaults, by name: paper, small, demo, and tiny for tests."""
+    fine_tuning: ClassVar[Overrides] = {}
+    """Changes to the preset of a run that begins with `--init`, such as a gentler rate."""
+    inherited: ClassVar[tuple[str, ...]] = ("network",)
+    """The keys that shape the model's weights. `--init` takes them from its model."""
+    version: ClassVar[int] = 1
+    """Raise it, and extend `migrate`, when stored settings or weights change their names or meaning."""
+
+    def __init__(self, model: M) -> None:
+        super().__init__()
+        self.model = model
+        self.settings: S = model.settings
+
+    @classmethod
+    def training_data(cls, root: Path, settings: S) -> Data:
+        """Find and check the training and validation splits."""
+        raise NotImplementedError
+
+    @classmethod
+    def test_data(cls, root: Path, model: M) -> Samples:
+        """Find the test split, and warn of each file that is left out."""
+        raise UsageError(f"{cls.__name__} cannot be scored: it has no `test_data` method.")
+
+    def groups(self) -> dict[str, Group]:
+        raise NotImplementedError
+
+    def step(self, batch: Any, context: Context) -> Losses | Stages:
+        """Return loss terms by group, under autocast. A group that is left out rests for this step."""
+        raise NotImplementedError
+
+    def preview(self, batch: Any) -> Mapping[str, Tensor | dict[str, Any]]:
+        """Return pictures (C x H x W in 0..1) and JSON objects by name, for the batch of `Samples.previews`.
+
+        This runs under `model.inference()`, with averaged weights where there are any.
+        """
+        return {}
+
+    @classmethod
+    def inherit_facts(cls, stored: Facts, found: Facts) -> Facts:
+        """Choose the facts of a run begun with `--init`, from its model's and its data's, or refuse the pair."""
+        return found
+
+    @classmethod
+    def demo(cls, folder: Path) -> Demo:
+        """Make a small data set in the empty `folder`, the same every time."""
+        raise UsageError(f"{cls.__name__} has no demo.")
+
+    @classmethod
+    def convert(cls, original: Path, overrides: Overrides) -> Converted:
+        """Read the original release's weights. `overrides` are the settings given with --set."""
+        raise UsageError(f"{cls.__name__} has no original release to convert from.")
+
+    @classmethod
+    def migrate(cls, stored: Stored) -> None:
+        """Bring what an older `version` stored up to date, in place."""
+
+
+def frozen_parts(recipe: nn.Module) -> dict[str, nn.Module]:
+    """Return the submodules that have parameters, none of which learns."""
+    learning = {name: [each.requires_grad for each in part.parameters()] for name, part in recipe.named_modules()}
+    return {name: recipe.get_submodule(name) for name, flags in learning.items() if flags and not any(flags)}

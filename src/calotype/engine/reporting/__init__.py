@@ -1,0 +1,1 @@
+"""What people read of a run or a model: logs, curves, the report and the summary."""

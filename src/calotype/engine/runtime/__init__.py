@@ -1,0 +1,1 @@
+"""The machine and the process. Every process-wide change lives here."""

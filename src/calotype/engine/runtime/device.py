@@ -1,0 +1,112 @@
+"""Where, and in what precision, networks run."""
+
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from calotype.engine.runtime.allocator import keep_freed_memory
+from calotype.errors import CalotypeError, UsageError
+from calotype.nn.winograd import fast_convolutions
+
+T = TypeVar("T")
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "fp64": torch.float64}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A device and a precision. `optimized=False` is plain eager PyTorch, which benchmarks compare with."""
+
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 - immutable
+    precision: str = "fp32"
+    optimized: bool = True
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> Self:
+        """Resolve `auto` to the fastest that the hardware runs natively."""
+        chosen = _choose_device(device)
+        if precision == "auto":
+            precision = _native_precision(chosen)
+        if precision not in _DTYPES:
+            raise UsageError(f"Unknown precision {precision!r}. Use auto, fp32, bf16 or fp16.")
+        return cls(chosen, precision)
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            return f"{self.device} ({torch.cuda.get_device_name(self.device)}) in {self.precision}"
+        if self.device.type == "cpu":
+            threads = torch.get_num_threads()
+            return f"cpu ({threads} thread{'s' * (threads > 1)}) in {self.precision}"
+        return f"{self.device} in {self.precision}"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type of weights, inputs and losses. Half precision exists only under `autocast`."""
+        return torch.float64 if self.precision == "fp64" else torch.float32
+
+    @property
+    def compute_dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
+    def autocast(self) -> torch.autocast:
+        half = self.compute_dtype != self.dtype
+        return torch.autocast(self.device.type, self.compute_dtype if half else None, enabled=half)
+
+    def fast_cpu_kernels(self) -> AbstractContextManager[None]:
+        """Faster ways than PyTorch's own on the CPU. Unlike `autocast`, this should cover the backward pass too."""
+        if not (self.optimized and self.device.type == "cpu"):
+            return nullcontext()
+        keep_freed_memory()
+        return fast_convolutions()
+
+    def place(self, module: nn.Module, *, channels_last: bool = True) -> None:
+        module.to(self.device, self.dtype)
+        if channels_last and self.optimized:
+            # Module.to(memory_format=...) would refuse the five-dimensional kernels of 3D convolutions.
+            for parameter in module.parameters():
+                if parameter.ndim == 4:
+                    parameter.data = parameter.data.to(memory_format=torch.channels_last)
+
+    def move(self, batch: T) -> T:
+        """Bring every tensor in a nested batch to the device. Integer types are kept."""
+
+        def move_one(tensor: Tensor) -> Any:
+            dtype = self.dtype if tensor.is_floating_point() else tensor.dtype
+            return tensor.to(self.device, dtype, non_blocking=self.device.type == "cuda")
+
+        moved: T = tree_map_only(Tensor, move_one, batch)
+        return moved
+
+    def synchronize(self) -> None:
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize()
+
+
+def _choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise UsageError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise CalotypeError(
+            f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} CUDA GPUs. "
+            "Use --device auto or --device cpu."
+        )
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise CalotypeError("There is no MPS device here. Use --device auto or --device cpu.")
+    return device
+
+
+def _native_precision(device: torch.device) -> str:
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    if device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()):
+        return "bf16"
+    return "fp32"

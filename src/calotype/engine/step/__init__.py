@@ -1,0 +1,1 @@
+"""One update, and one pass over a split."""

@@ -1,0 +1,185 @@
+"""Which samples make each step's batch, and loading them while the networks compute."""
+
+import gc
+import logging
+import os
+import signal
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map, tree_map_only
+from torch.utils.data import DataLoader, Dataset
+
+from calotype.engine.config.settings import Settings
+from calotype.engine.contract.samples import Samples
+from calotype.engine.runtime.distributed import Processes
+from calotype.engine.runtime.seeding import Stream, generator, seed_globals
+from calotype.engine.runtime.signals import STOP_SIGNALS, blocked_signals, exit_with_parent
+from calotype.errors import CalotypeError, UsageError
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS = 20
+_PIPED_BYTES = 2**18
+
+
+def steps_per_epoch(sample_count: int, batch_size: int) -> int:
+    """An epoch leaves out its incomplete batch. With fewer samples than a batch, samples repeat."""
+    return max(sample_count // batch_size, 1)
+
+
+def micro_batch_rows(settings: Settings, processes: Processes) -> list[slice]:
+    """This process's micro-batches, as rows of the whole batch. Their sizes differ by at most one."""
+    parts = processes.world_size * settings.accumulate
+    if settings.batch_size < parts:
+        raise UsageError(
+            f"A batch of {settings.batch_size} cannot be split among {processes.world_size} processes with "
+            f"{settings.accumulate} micro-batches each. Raise --batch-size, or lower --processes or accumulate."
+        )
+    own = range(processes.rank * settings.accumulate, (processes.rank + 1) * settings.accumulate + 1)
+    return [slice(*ends) for ends in pairwise(settings.batch_size * part // parts for part in own)]
+
+
+def collate(items: Sequence[Any]) -> Any:
+    """Stack items leaf by leaf. Texts become a list."""
+
+    def stack(*leaves: Any) -> Any:
+        if leaves[0] is None or isinstance(leaves[0], str):
+            return leaves[0] and list(leaves)
+        return torch.stack(leaves) if isinstance(leaves[0], Tensor) else torch.from_numpy(np.stack(leaves))
+
+    return tree_map(stack, *items)
+
+
+class StepBatches(Dataset[Any]):
+    """A step's micro-batches as a pure function of the step's number."""
+
+    def __init__(self, samples: Samples, settings: Settings, rows: list[slice]) -> None:
+        self.samples, self.rows = samples, rows
+        self.seed, self.batch_size = settings.seed, settings.batch_size
+        self._epoch, self._order = -1, np.empty(0, int)
+
+    def __getitem__(self, step: int) -> tuple[list[Any], list[str]] | CalotypeError:
+        """Also return what went wrong. Failures are values, which a loader would wrap in a traceback."""
+        epoch, batch = divmod(step - 1, steps_per_epoch(len(self.samples), self.batch_size))
+        if epoch != self._epoch:
+            order = generator(self.seed, Stream.ORDER, epoch).permutation(len(self.samples))
+            self._epoch, self._order = epoch, order
+        first, problems = batch * self.batch_size, list[str]()
+        try:
+            parts = [range(first + rows.start, first + rows.stop) for rows in self.rows]
+            return [collate([self._item(place, problems) for place in part]) for part in parts], problems
+        except CalotypeError as error:
+            return error
+
+    def _item(self, place: int, problems: list[str]) -> Any:
+        random = generator(self.seed, Stream.SAMPLE, self._epoch, place)
+        seed_globals(random)
+        index = int(self._order[place % len(self._order)])
+        for _ in range(_ATTEMPTS):
+            try:
+                return self.samples.sample(index, random)
+            except CalotypeError as error:
+                problems.append(str(error))
+                index = int(random.integers(len(self.samples)))
+        raise CalotypeError(f"{_ATTEMPTS} training samples in a row could not be read. The last: {problems[-1]}")
+
+
+@contextmanager
+def load_steps(
+    batches: StepBatches, steps: range, workers: int | None, device: torch.device
+) -> Iterator[Iterator[list[Any]]]:
+    """Start loading, and lend an iterator over the micro-batches of each of `steps`."""
+    workers = min(_default_workers(device) if workers is None else workers, len(steps))
+    if not workers:
+        yield _unpack(_load_here(batches, step) for step in steps)
+        return
+    with blocked_signals(), _garbage_kept_from_workers(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This DataLoader will create")
+        loader = DataLoader(
+            batches,
+            batch_size=None,
+            sampler=steps,
+            num_workers=workers,
+            collate_fn=_small_by_value if device.type == "cpu" else _unchanged,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=_start_worker,
+        )
+        results: Any = iter(loader)
+    try:
+        yield _unpack(results)
+    except RuntimeError as error:
+        if "DataLoader worker (pid" not in str(error):
+            raise
+        raise CalotypeError(
+            "A loader process died, most likely for lack of memory or shared memory. "
+            "Lower --workers or cache_megabytes; the same command resumes."
+        ) from error
+    finally:
+        # Python's exit would wait for ever on a worker that was left, since workers ignore SIGTERM.
+        results._shutdown_workers()
+        for worker in results._workers:
+            worker.kill()
+
+
+def _unpack(results: Iterator[Any]) -> Iterator[list[Any]]:
+    said: set[str] = set()
+    for result in results:
+        if isinstance(result, CalotypeError):
+            raise result
+        micro_batches, problems = result
+        for problem in sorted(set(problems) - said):
+            log.warning("Training goes on without a sample. %s", problem)
+        said.update(problems)
+        yield tree_map_only(np.ndarray, torch.from_numpy, micro_batches)
+
+
+def _load_here(batches: StepBatches, step: int) -> Any:
+    # On one thread, as in a worker, or the number of workers could change a sample's last bits.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return batches[step]
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _default_workers(device: torch.device) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(min(cores // 8 if device.type == "cpu" else cores - 1, 8), 1)
+
+
+@contextmanager
+def _garbage_kept_from_workers() -> Iterator[None]:
+    """A forked worker that collected ours, such as a video's scaler, would wait for threads that it does not have."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+def _start_worker(_: int) -> None:
+    for number in STOP_SIGNALS:  # The training process decides when to stop, and needs batches until then.
+        signal.signal(number, signal.SIG_IGN)
+    exit_with_parent()
+
+
+def _small_by_value(result: Any) -> Any:
+    """Opening a tensor in shared memory waits for the busy worker, which takes longer than piping a small array."""
+
+    def pack(tensor: Tensor) -> Any:
+        return tensor.numpy() if tensor.nbytes <= _PIPED_BYTES and tensor.dtype != torch.bfloat16 else tensor
+
+    return tree_map_only(Tensor, pack, result)
+
+
+def _unchanged(result: Any) -> Any:
+    return result

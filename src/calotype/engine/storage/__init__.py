@@ -1,0 +1,1 @@
+"""Every stored format: model files, checkpoints, run folders, prepared data and ONNX."""

@@ -1,0 +1,123 @@
+"""`train`: the one entry to training, from Python and from the command line."""
+
+import multiprocessing
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from calotype.engine.config.resolve import read_settings_file, resolve
+from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, source_of, spec_of
+from calotype.engine.runtime.console import messages_on_stderr
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
+from calotype.engine.step.batches import micro_batch_rows
+from calotype.engine.storage.run_folder import RunFolder, dated_name
+from calotype.engine.training.build import build_training
+from calotype.engine.training.launch import launch
+from calotype.engine.training.plan import Plan, make_plan
+from calotype.engine.training.request import Request
+from calotype.engine.training.run import run_process
+from calotype.errors import UsageError
+
+PathName = str | PathLike[str]
+
+
+def train(
+    recipe: str | RecipeType,
+    data: PathName,
+    out: PathName | None = None,
+    *,
+    preset: str | None = None,
+    config: PathName | Sequence[PathName] = (),
+    settings: Mapping[str, Any] | None = None,
+    init: PathName | None = None,
+    from_step: int | None = None,
+    minutes: float | None = None,
+    processes: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Path:
+    """Train or resume a run, as `calotype train` does, and return its folder.
+
+    `settings` is nested or has dotted keys, and wins over the `config` files. After SIGINT or SIGTERM the run
+    is saved, and then KeyboardInterrupt or SystemExit is raised.
+    """
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
+    recipe_type = find_recipe(recipe)
+    files = [config] if isinstance(config, str | PathLike) else config
+    request = Request(
+        recipe=spec_of(recipe_type),
+        data=fspath(data),
+        out=None if out is None else fspath(out),
+        preset=preset,
+        layers=[*(read_settings_file(Path(file)) for file in files), dict(settings or {})],
+        init=None if init is None else fspath(init),
+        from_step=from_step,
+        minutes=minutes,
+        device=device,
+        precision=precision,
+        processes=processes,
+    )
+    with messages_on_stderr():
+        return run_request(request, recipe_type)
+
+
+def run_request(request: Request, recipe: RecipeType | None = None) -> Path:
+    recipe, placement = recipe or find_recipe(request.recipe), Placement.from_environment()
+    if request.out is None:
+        if placement and placement.world_size > 1:
+            raise UsageError("Under torchrun or SLURM, name the run with --out, so that a restart finds it.")
+        request = replace(request, out=_new_folder(recipe))
+    if is_restart():  # Going back again would set aside the work done since.
+        request = replace(request, from_step=None)
+    count = 1 if placement else _process_count(request)
+    stopped_by = _launch_checked(request, recipe, count) if count > 1 else run_process(request, recipe, placement)
+    if stopped_by == signal.SIGINT:
+        raise KeyboardInterrupt
+    if stopped_by:
+        raise SystemExit(128 + stopped_by)
+    return Path(str(request.out))
+
+
+def dry_run(request: Request) -> dict[str, Any]:
+    """Make every check that comes before step 1, write nothing, and return the settings."""
+    recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
+    plan = _checked_plan(request, recipe, _process_count(request))
+    if plan.data:
+        build_training(recipe, plan, runtime, ALONE)
+    return plan.settings
+
+
+def _launch_checked(request: Request, recipe: RecipeType, count: int) -> int:
+    """Refuse a wrong call here, once, rather than in every process."""
+    if source_of(recipe) is None:
+        raise UsageError(f"Other processes cannot import {recipe.__name__}. Put it in a .py file, or use one process.")
+    _checked_plan(request, recipe, count)
+    return launch(request, count)
+
+
+def _checked_plan(request: Request, recipe: RecipeType, count: int) -> Plan:
+    folder = RunFolder(Path(request.out or _new_folder(recipe)))
+    plan = make_plan(request, recipe, folder, Runtime.choose(request.device, request.precision))
+    micro_batch_rows(resolve(recipe.settings_type, plan.settings), Processes(world_size=count))
+    return plan
+
+
+def _new_folder(recipe: RecipeType) -> str:
+    return str(Path("runs", dated_name(name_of(recipe))))
+
+
+def _process_count(request: Request) -> int:
+    device = Runtime.choose(request.device, request.precision).device
+    if device.type != "cuda":
+        return request.processes or 1
+    available = torch.cuda.device_count() if device.index is None else 1
+    if (request.processes or 1) > available:
+        raise UsageError(f"--processes {request.processes} needs a GPU each, but --device offers {available}.")
+    return request.processes or available

@@ -1,0 +1,165 @@
+"""From a plan to a recipe that is ready for its next step. Nothing here writes."""
+
+import json
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from calotype.engine.config.resolve import resolve
+from calotype.engine.config.settings import Settings
+from calotype.engine.contract.model import Facts
+from calotype.engine.contract.recipe import Recipe, frozen_parts
+from calotype.engine.contract.registry import RecipeType
+from calotype.engine.contract.samples import Data, Subset
+from calotype.engine.contract.scorer import Scorer
+from calotype.engine.contract.splits import hold_out
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.distributed import Processes
+from calotype.engine.runtime.seeding import Stream, generator, seed_globals
+from calotype.engine.step.batches import steps_per_epoch
+from calotype.engine.step.update import Updater
+from calotype.engine.storage.checkpoints import Checkpoint, Progress
+from calotype.engine.storage.model_file import Header, Origin, header_for
+from calotype.engine.training.plan import Plan, WarmStart
+from calotype.errors import CalotypeError, UsageError
+from calotype.media.files.finding import warn_of
+from calotype.nn.weights import check_weights, load_strictly
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class TrainingState:
+    updater: Updater
+    data: Data
+    scorer: Scorer[Any] | None
+    header: Header
+    progress: Progress
+
+
+def build_training(recipe_type: RecipeType, plan: Plan, runtime: Runtime, processes: Processes) -> TrainingState:
+    settings = resolve(recipe_type.settings_type, plan.settings)
+    if plan.data is None:
+        raise UsageError("Name the training data with --data.")
+    seed_globals(generator(settings.seed, Stream.WEIGHTS))
+    data = find_data(recipe_type, Path(plan.data), settings)
+    facts = _facts(recipe_type, plan, data)
+    seed_globals(generator(settings.seed, Stream.WEIGHTS))
+    recipe = recipe_type(recipe_type.model_type(settings, facts))
+    runtime.place(recipe, channels_last=settings.channels_last)
+
+    if constants := [name for name, tensor in trained_weights(recipe).items() if not tensor.isfinite().all()]:
+        raise ValueError(f"{constants[0]} is not finite. If it is a constant, register it with persistent=False.")
+    whole = plan.resume or (plan.init.checkpoint if plan.init and settings.init_optimizers else None)
+    if whole:
+        _load_trained(recipe, whole.weights, "the checkpoint")
+    elif plan.init:
+        _warm_start(recipe, plan.init)
+    updater = Updater(recipe, runtime, processes, steps_per_epoch(len(data.train), settings.batch_size))
+    if whole:
+        _load_groups(updater, whole)
+
+    header = header_for(recipe_type, recipe.model, **_origin(plan).model_dump())
+    progress = plan.resume.progress if plan.resume else Progress()
+    header.validation = plan.resume.header.validation if plan.resume else None
+    if progress.step > updater.timeline.total_steps:
+        raise UsageError(
+            f"The run is already at step {progress.step}, past the {updater.timeline.total_steps} asked for. "
+            "Raise --steps, or go back with --from-step."
+        )
+    updater.timeline.merits = progress.merits
+    return TrainingState(updater, data, _scorer(updater, data), header, progress)
+
+
+def trained_weights(recipe: Recipe[Any, Any]) -> dict[str, Tensor]:
+    """The model's tensors, and those of the other networks that learn."""
+    frozen = tuple(f"{name}." for name in frozen_parts(recipe) if name.partition(".")[0] != "model")
+    return {name: tensor for name, tensor in recipe.state_dict().items() if not name.startswith(frozen)}
+
+
+def find_data(recipe: RecipeType, root: Path, settings: Settings) -> Data:
+    if not root.exists():
+        raise CalotypeError(f"The data folder {root} does not exist. Check --data.")
+    data = recipe.training_data(root, settings)
+    warn_of(data.skipped)
+    if not len(data.train):
+        raise CalotypeError(f"No training samples were found in {root}. Check --data.")
+    if data.validation is None:
+        train, held = hold_out(range(len(data.train)), settings.validation_share)
+        data = replace(data, train=Subset(data.train, train), validation=Subset(data.train, held))
+    counts = f"{len(data.train):,} training and {len(data.validation or ()):,} validation samples"
+    log.info("Found %s in %s; %d files skipped.", counts, root, len(data.skipped))
+    if len(data.train) < settings.batch_size:
+        log.warning("A batch of %d will repeat the %d training samples.", settings.batch_size, len(data.train))
+    return data
+
+
+def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
+    found: Facts = json.loads(json.dumps(data.facts))
+    if plan.init:
+        return recipe.inherit_facts(plan.init.header.facts, found)
+    if plan.resume and (stored := plan.resume.header.facts) != found:
+        # They may differ only as `--init` made them differ when the run began.
+        inherited = recipe.inherit_facts(stored, found)
+        if changed := [key for key in stored | inherited if stored.get(key) != inherited.get(key)]:
+            raise CalotypeError(
+                f"The data in {plan.data} differs from this run's in its {', '.join(changed)}. "
+                "Resume with the run's own data, or start a new run with another --out."
+            )
+        return stored
+    return found
+
+
+def _origin(plan: Plan) -> Origin:
+    if plan.resume:
+        return Origin(origin=plan.resume.header.origin, licence=plan.resume.header.licence)
+    if plan.init:
+        parent = plan.init.header
+        return Origin(
+            origin=f"fine-tuned from {plan.init.path.resolve().name} ({parent.origin})",
+            licence=parent.licence,
+        )
+    return Origin()
+
+
+def _load_trained(recipe: Recipe[Any, Any], weights: dict[str, Tensor], source: object) -> None:
+    check_weights(trained_weights(recipe), weights, source)
+    recipe.load_state_dict(weights, strict=False)  # All that is left out is frozen.
+
+
+def _warm_start(recipe: Recipe[Any, Any], init: WarmStart) -> None:
+    """The model must fit whole. Each network that only training needs is taken if it does."""
+    load_strictly(recipe.model, init.model_weights, init.path)
+    wanted, stored = trained_weights(recipe), init.checkpoint.weights if init.checkpoint else {}
+    log.info("Starting from the weights of %s.", init.path)
+    for network in sorted({name.partition(".")[0] for name in wanted} - {"model"}):
+        own, given = ({k: v for k, v in each.items() if k.partition(".")[0] == network} for each in (wanted, stored))
+        try:
+            check_weights(own, given, init.path)
+        except CalotypeError:
+            log.info("It has no %s that fits, so that network starts afresh.", network)
+        else:
+            recipe.load_state_dict(given, strict=False)
+
+
+def _load_groups(updater: Updater, checkpoint: Checkpoint) -> None:
+    stored = resolve(type(updater.settings), checkpoint.header.settings)
+    kinds = [
+        {name: getattr(value, "optimizer", None) for name, value in settings} for settings in (stored, updater.settings)
+    ]
+    if checkpoint.groups.keys() != updater.groups.keys() or kinds[0] != kinds[1]:
+        raise UsageError("The checkpoint's groups or kinds of optimiser are not this run's. Drop init_optimizers.")
+    for name, group in updater.groups.items():
+        group.load_state(checkpoint.groups[name])
+
+
+def _scorer(updater: Updater, data: Data) -> Scorer[Any] | None:
+    recipe, validates = updater.recipe, bool(data.validation) and updater.settings.validate_every is not None
+    if validates and data.validation and recipe.scorer_type:
+        return recipe.scorer_type(recipe.model, data.validation, in_training=True)
+    if any(group.settings.schedule.kind == "plateau" for group in updater.groups.values()):
+        raise UsageError("A plateau schedule needs validation scores. Validate, or choose another schedule.kind.")
+    return None

@@ -1,0 +1,145 @@
+"""What a `train` command will do: its settings, and the checkpoint or model that it starts from."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from calotype.engine.config.resolve import differences, flatten, read_settings_file, resolve, warn_of_unused, within
+from calotype.engine.config.settings import GroupSettings, Overrides, Settings
+from calotype.engine.contract.recipe import Stored
+from calotype.engine.contract.registry import RecipeType, name_of
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.storage.checkpoints import MANIFEST, Checkpoint, read_checkpoint
+from calotype.engine.storage.load_model import migrated, open_model
+from calotype.engine.storage.model_file import Header
+from calotype.engine.storage.run_folder import RunFolder
+from calotype.engine.training.request import Request
+from calotype.errors import CalotypeError, UsageError
+
+log = logging.getLogger(__name__)
+
+_FIXED_ENGINE_KEYS = {"batch_size", "size", "seed", "validation_share"}
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """What `--init` named."""
+
+    path: Path
+    header: Header
+    model_weights: dict[str, Tensor]
+    checkpoint: Checkpoint | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: str
+    settings: dict[str, Any]
+    data: str | None
+    resume: Checkpoint | None = None
+    init: WarmStart | None = None
+    changes: tuple[str, ...] = ()
+    """Settings that differ from the resumed checkpoint's, in words."""
+
+
+def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: Runtime) -> Plan:
+    provenance = folder.read_provenance()
+    if provenance and provenance["recipe"] != name_of(recipe):
+        raise UsageError(
+            f"{folder.path} is a {provenance['recipe']} run, not a {name_of(recipe)} one. Choose another --out."
+        )
+    checkpoint = folder.checkpoint_to_resume(request.from_step)
+    if provenance and checkpoint:
+        return _resumed(request, recipe, folder, provenance, _current(recipe, checkpoint, folder.path))
+    earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
+    preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
+    init_path = request.init or earlier.get("init")
+    init = _warm_start(Path(init_path), recipe) if init_path else None
+    stored = flatten(init.header.settings) if init else {}
+    inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
+    gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
+    base = _base(recipe, preset, folder, earlier)
+    settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
+    warn_of_unused(settings, request.layers)
+    if settings.init_optimizers and not (init and init.checkpoint):
+        raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
+    if init and not request.preset:
+        _warn_if_preset_is_for_another_network(recipe, preset, stored.get("network.kind"))
+    if earlier:
+        log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
+    return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
+
+
+def _warn_if_preset_is_for_another_network(recipe: RecipeType, preset: str, kind: str | None) -> None:
+    presets = {
+        name: flatten(resolve(recipe.settings_type, layer).model_dump()) for name, layer in recipe.presets.items()
+    }
+    suited = [name for name, settings in presets.items() if settings.get("network.kind") == kind]
+    if suited and preset in presets and preset not in suited:
+        log.warning("The losses and rates of %s are for another kind of network. Try --preset %s.", preset, suited[0])
+
+
+def _base(recipe: RecipeType, preset: str, folder: RunFolder, provenance: dict[str, Any]) -> Overrides:
+    """The run's own config.yaml, which may be edited or newer than its checkpoint; or else the preset."""
+    if preset != provenance.get("preset") or not folder.config.is_file():
+        return _preset(recipe, preset)
+    stored = Stored(provenance["recipe_version"], read_settings_file(folder.config), {})
+    return migrated(recipe, stored, folder.config).settings
+
+
+def _resumed(
+    request: Request, recipe: RecipeType, folder: RunFolder, provenance: dict[str, Any], checkpoint: Checkpoint
+) -> Plan:
+    before = resolve(recipe.settings_type, checkpoint.header.settings)
+    preset = request.preset or provenance["preset"]
+    settings = resolve(recipe.settings_type, _base(recipe, preset, folder, provenance), *request.layers)
+    changes = {key: f"{key}: {old} -> {new}" for key, (old, new) in differences(before, settings).items()}
+    if refused := [change for key, change in changes.items() if not _may_change(key, settings)]:
+        raise UsageError(
+            f"{folder.path} cannot resume with these settings changed:\n  " + "\n  ".join(refused) + "\n"
+            f"Leave them as they were, or start a new run with another --out (and --init {folder.path})."
+        )
+    if request.init:
+        log.info("--init is not used again: this run has checkpoints of its own.")
+    data = request.data or provenance["data"]
+    if Path(data).resolve() != Path(provenance["data"]).resolve():
+        changes["data"] = f"data: {provenance['data']} -> {data}"
+    return Plan(preset, settings.model_dump(mode="json"), data, checkpoint, changes=tuple(changes.values()))
+
+
+def _may_change(key: str, settings: Settings) -> bool:
+    """Whether the stored weights, optimisers and order of samples still mean the same afterwards."""
+    section, _, leaf = key.partition(".")
+    if isinstance(getattr(settings, section), GroupSettings):
+        return leaf not in ("optimizer", "momentum")
+    return section == "evaluation" or (section in Settings.model_fields and section not in _FIXED_ENGINE_KEYS)
+
+
+def _preset(recipe: RecipeType, name: str) -> Overrides:
+    presets: dict[str, Overrides] = {"paper": {}, "small": {}} | recipe.presets
+    if name not in presets:
+        raise UsageError(f"{name_of(recipe)} has no preset {name!r}. Use one of {', '.join(presets)}.")
+    return presets[name]
+
+
+def _warm_start(path: Path, recipe: RecipeType) -> WarmStart:
+    stored = open_model(path, recipe)
+    checkpoint = None
+    if (path / MANIFEST).exists():
+        checkpoint = read_checkpoint(path)
+    elif (path / "checkpoints").is_dir():
+        try:
+            checkpoint = RunFolder(path).checkpoint_to_resume(None)
+        except CalotypeError:
+            log.warning("%s has no sound checkpoint, so only its model file is used.", path)
+    return WarmStart(path, stored.header, stored.weights, checkpoint and _current(recipe, checkpoint, path))
+
+
+def _current(recipe: RecipeType, checkpoint: Checkpoint, path: Path) -> Checkpoint:
+    header = checkpoint.header
+    stored = migrated(recipe, Stored(header.recipe_version, header.settings, header.facts, checkpoint.weights), path)
+    header.settings, header.facts, checkpoint.weights = stored.settings, stored.facts, stored.weights
+    return checkpoint

@@ -1,0 +1,104 @@
+"""Everything that a run writes as it goes. Only the leading process has a recorder."""
+
+import json
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from calotype.atomic import write_bytes, write_text
+from calotype.engine.config.resolve import flatten
+from calotype.engine.contract.scorer import finite
+from calotype.engine.reporting.history import History
+from calotype.engine.reporting.report import write_report
+from calotype.engine.step.update import StepReport
+from calotype.engine.storage.checkpoints import Checkpoint, thin_checkpoints, write_checkpoint
+from calotype.engine.storage.model_file import encode_model
+from calotype.engine.storage.run_folder import RunFolder
+from calotype.engine.training.build import TrainingState, trained_weights
+from calotype.errors import CalotypeError
+from calotype.media.images import write_image
+from calotype.nn.pictures import to_pixels
+
+log = logging.getLogger(__name__)
+
+_SECONDS_PER_REPORT = 120.0
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, run: TrainingState) -> None:
+        self.folder, self.run = folder, run
+        folder.samples.mkdir(exist_ok=True)
+        self.history = History(folder, run.progress.step, run.progress.log_sizes)
+        self._best = folder.best_validation().get("merit")
+        self._reported = time.monotonic()
+
+    def step(self, report: StepReport, seconds: float, waited: float) -> None:
+        entry: dict[str, Any] = {
+            "losses": report.losses,
+            "rates": report.rates,
+            "gradient_norms": report.gradient_norms,
+        }
+        scalars = {f"train/{name}": value for name, value in report.losses.items()}
+        scalars |= {f"rate/{name}": value for name, value in report.rates.items()}
+        entry |= {"seconds": round(seconds, 5), "data_seconds": round(waited, 5)}
+        self.history.record(
+            self.run.progress.step, entry | ({"skipped": report.skipped} if report.skipped else {}), scalars
+        )
+
+    def validation(self, result: dict[str, Any]) -> None:
+        step, merit = self.run.progress.step, result["merit"]
+        scalars = {f"validation/{name}": value for name, value in result["losses"].items()}
+        scalars |= {f"scores/{name}": value for name, value in result["scores"].items()}
+        self.history.record(step, {"validation": result}, {k: v for k, v in scalars.items() if v is not None})
+        shown = result["scores"] or {name: value for name, value in result["losses"].items() if "/" not in name}
+        log.info("step %d validation  %s", step, "  ".join(f"{k} {_number(v)}" for k, v in flatten(shown).items()))
+        if merit is not None and (self._best is None or merit > self._best):
+            write_bytes(self.folder.best, self._model_file())
+            self._best = merit
+
+    def previews(self, previews: Mapping[str, Tensor | dict[str, Any]]) -> None:
+        step = self.run.progress.step
+        for name, preview in previews.items():
+            path = self.folder.preview_path(step, name, ".json" if isinstance(preview, dict) else ".png")
+            if isinstance(preview, dict):
+                write_text(path, json.dumps(finite(preview)))
+            else:
+                write_image(path, to_pixels(preview.expand(3, -1, -1)))
+                self.history.record_picture(step, name, path.read_bytes(), *preview.shape[1:])
+
+    def checkpoint(self) -> None:
+        updater, progress = self.run.updater, self.run.progress
+        weights = trained_weights(updater.recipe)
+        if spoilt := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
+            raise CalotypeError(
+                f"Step {progress.step} left {spoilt[0]} not finite, so it is not saved. Lower the rate (lr) and resume."
+            )
+        progress.permanent = updater.timeline.is_due(progress.step, updater.settings.keep_every)
+        progress.log_sizes = self.history.sizes()
+        model_file = self._model_file()
+        groups = {name: group.state() for name, group in updater.groups.items()}
+        write_checkpoint(self.folder.checkpoints, Checkpoint(self.run.header, progress, weights, groups), model_file)
+        write_bytes(self.folder.model, model_file)
+        thin_checkpoints(
+            self.folder.checkpoints, updater.settings.keep_last, updater.timeline.steps(updater.settings.keep_every)
+        )
+        if time.monotonic() - self._reported > _SECONDS_PER_REPORT:
+            self.report()
+
+    def report(self) -> None:
+        self.history.flush()
+        self.run.header.step = self.run.progress.step
+        write_report(self.folder, self.run.header, self.run.updater.recipe)
+        self._reported = time.monotonic()
+
+    def _model_file(self) -> bytes:
+        self.run.header.step = self.run.progress.step
+        with self.run.updater.averaged():
+            return encode_model(self.run.header, self.run.updater.recipe.model.state_dict())
+
+
+def _number(value: float | None) -> str:
+    return "not finite" if value is None else f"{value:.4g}"

@@ -1,0 +1,185 @@
+"""One process's part in one `train` command, from the request to the report."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from calotype.atomic import write_text
+from calotype.engine.contract.registry import RecipeType, name_of
+from calotype.engine.reporting.history import RunLog
+from calotype.engine.reporting.provenance import copy_code, describe_start
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.distributed import Placement, Processes, joined
+from calotype.engine.step import batches, evaluation
+from calotype.engine.storage.run_folder import FORMAT_VERSION, RunFolder
+from calotype.engine.training.build import TrainingState, build_training
+from calotype.engine.training.loop import Loop
+from calotype.engine.training.plan import Plan, make_plan
+from calotype.engine.training.recorder import Recorder
+from calotype.engine.training.request import Request
+from calotype.errors import CalotypeError, UsageError, is_out_of_memory
+from calotype.media.text.yaml_json import dump_yaml
+
+log = logging.getLogger("calotype")
+
+
+def run_process(request: Request, recipe: RecipeType, placement: Placement | None) -> int:
+    """Train, and return the number of the signal that stopped it, or 0."""
+    runtime = _runtime(request, placement)
+    folder, run_log = RunFolder(Path(str(request.out))), RunLog()
+
+    with ExitStack() as stack:
+        stack.callback(folder.unlock)
+        processes = stack.enter_context(joined(placement, runtime.device))
+        stack.enter_context(_logging_to(run_log, processes))
+        stack.enter_context(_explained_failures())
+        run = _start(request, recipe, folder, runtime, processes)
+        stack.enter_context(_kernels(runtime, run.updater.settings.deterministic))
+        recorder = Recorder(folder, run) if processes.is_main else None
+        if recorder:
+            stack.callback(recorder.history.close)
+            run_log.path = folder.log
+        signal = Loop(run, recorder).train(request.minutes)
+        if recorder:
+            recorder.report()
+        if run.progress.step < run.updater.timeline.total_steps:
+            log.info("Stopped and saved at step %d. To go on: %s", run.progress.step, request.resume_command())
+        else:
+            log.info("Finished at step %d. Model: %s  Report: %s", run.progress.step, folder.model, folder.report)
+        processes.all_reduce_max(0)  # A rank that left early would have the launcher end the leader mid-write.
+    return signal
+
+
+def _start(
+    request: Request, recipe: RecipeType, folder: RunFolder, runtime: Runtime, processes: Processes
+) -> TrainingState:
+    def plan_under_lock() -> Plan:
+        if folder.provenance.exists():
+            folder.lock()
+        return make_plan(request, recipe, folder, runtime)
+
+    plan = processes.run_on_main(plan_under_lock)
+    run = build_training(recipe, plan, runtime, processes)
+    _announce(request, plan, run)
+    processes.run_on_main(lambda: _begin(folder, request, recipe, plan, run))
+    return run
+
+
+def _runtime(request: Request, placement: Placement | None) -> Runtime:
+    runtime = Runtime.choose(request.device, request.precision)
+    if placement and placement.world_size > 1:
+        if runtime.device.type == "mps" or runtime.device.index is not None:
+            raise UsageError(f"Several processes cannot share {runtime.device}. Use --device cuda or cpu.")
+        if runtime.device.type == "cuda":  # SLURM may show each task only its own GPU.
+            index = 0 if torch.cuda.device_count() == 1 else placement.local_rank
+            runtime = Runtime.choose(f"cuda:{index}", request.precision)
+    if runtime.device.type == "cuda":
+        torch.cuda.set_device(runtime.device.index or 0)
+    return runtime
+
+
+def _announce(request: Request, plan: Plan, run: TrainingState) -> None:
+    updater, progress = run.updater, run.progress
+    total, count = updater.timeline.total_steps, updater.processes.world_size
+    where = f"{updater.runtime}{f', {count} processes' if count > 1 else ''}"
+    log.info(
+        "Training %s (preset %s) on %s, to step %d, in %s", run.header.recipe, plan.preset, where, total, request.out
+    )
+    conditions = {
+        "device": updater.runtime.device.type,
+        "precision": updater.runtime.precision,
+        "threads": torch.get_num_threads(),
+        "processes": count,
+        "training_samples": len(run.data.train),
+    }
+    if plan.resume:
+        log.info("Resuming from step %d.", progress.step)
+        for change in plan.changes:
+            log.info("Changed from here on: %s", change)
+        for name, now in conditions.items():
+            if (before := progress.conditions.get(name)) != now:
+                log.warning("%s: %s -> %s, so the run will not match an unbroken one bit for bit.", name, before, now)
+        if progress.conditions.get("training_samples") != len(run.data.train):
+            log.warning("With other data, a held-out part may now hold samples that the model has trained on.")
+    else:
+        log.info("To resume at any time: %s", request.resume_command())
+    progress.conditions = conditions
+
+
+def _begin(folder: RunFolder, request: Request, recipe: RecipeType, plan: Plan, run: TrainingState) -> None:
+    """Make the first changes on disk, now that everything has been checked."""
+    folder.lock()
+    if not plan.resume and folder.checkpoint_to_resume(None):
+        raise CalotypeError(f"Another command has just trained in {folder.path}. Run this one again to resume.")
+    earlier = folder.read_provenance() or {}
+    provenance: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "recipe": name_of(recipe),
+        "recipe_version": recipe.version,
+        "preset": plan.preset,
+        "data": str(Path(str(plan.data)).absolute()),
+        "init": str(plan.init.path.absolute()) if plan.init else earlier.get("init"),
+        **run.progress.conditions,
+        **describe_start(recipe, run.progress.step),
+        "earlier": [*earlier.pop("earlier"), earlier] if "earlier" in earlier else [],
+    }
+    write_text(folder.provenance, json.dumps(provenance, indent=2))
+    folder.go_back_to(run.progress.step, on_request=request.from_step is not None)
+    write_text(folder.config, dump_yaml(plan.settings))
+    if run.updater.settings.copy_code and not folder.code.exists():
+        copy_code(recipe, folder.code)
+
+
+@contextmanager
+def _logging_to(run_log: RunLog, processes: Processes) -> Iterator[None]:
+    level = log.level
+    log.addHandler(run_log)
+    if not processes.is_main:
+        log.setLevel(logging.ERROR)
+        for module in (batches, evaluation):  # Only the process that meets a bad sample can name it.
+            module.log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.removeHandler(run_log)
+        log.setLevel(level)
+
+
+@contextmanager
+def _explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise CalotypeError(
+            "Out of memory. Lower --batch-size or --size, or keep the batch and split it with --set accumulate=N, "
+            "which a resumed run may do too. If it happened in validation, add --no-validate."
+        ) from error
+    except CalotypeError as error:
+        log.error("%s", error, extra={"on_console": False})
+        raise
+
+
+@contextmanager
+def _kernels(runtime: Runtime, deterministic: bool) -> Iterator[None]:
+    """Let cuDNN time its kernels and take the fastest, or allow only repeatable ones."""
+    if runtime.device.type != "cuda":
+        yield
+        return
+    before = torch.backends.cudnn.benchmark, torch.are_deterministic_algorithms_enabled()
+    torch.backends.cudnn.benchmark = not deterministic
+    if deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before[0]
+        torch.use_deterministic_algorithms(before[1])

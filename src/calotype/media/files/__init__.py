@@ -1,0 +1,1 @@
+"""Finding inputs, planning outputs, and the limits on both."""

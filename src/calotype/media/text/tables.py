@@ -1,0 +1,175 @@
+"""Tables of yes/no attributes and of splits, with one row for each image."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calotype.errors import CalotypeError
+from calotype.media.files.finding import comparable
+from calotype.media.text.rows import Row, Sheet
+
+log = logging.getLogger(__name__)
+
+_NO, _YES, _MINUS_ONE, _OTHER = 0, 1, 2, 255
+# Spreadsheets write TRUE and FALSE in their user's language.
+_ANSWERS = {
+    **dict.fromkeys("1 true t yes y wahr vrai verdadero vero verdadeiro waar prawda истина".split(), _YES),  # noqa: SIM905
+    **dict.fromkeys("0 false f no n falsch faux falso onwaar fałsz ложь".split(), _NO),  # noqa: SIM905
+    "-1": _MINUS_ONE,
+}
+_SPLITS = {
+    **dict.fromkeys(["0", "train", "training"], 0),
+    **dict.fromkeys(["1", "val", "valid", "validation", "dev"], 1),
+    **dict.fromkeys(["2", "test", "testing"], 2),
+}
+_WHOLE_NUMBER = re.compile(r"\+?(-?[0-9])(?:[.,]0*)?(?:e[-+]?0+)?")
+
+
+@dataclass
+class AttributeTable:
+    names: list[str]
+    files: list[str]
+    values: NDArray[np.bool_]
+    """Files x names."""
+    unusable: dict[str, str] = field(default_factory=dict)
+    """The table's other columns, each with the reason why it is no attribute."""
+
+    def select(self, names: Sequence[str]) -> "AttributeTable":
+        """Only these attributes, in this order. Letter case does not matter, nor `_` against a space."""
+        columns = {_key(name): column for column, name in enumerate(self.names)}
+        reasons = {_key(name): reason for name, reason in self.unusable.items()}
+        for name in names:
+            if _key(name) not in columns:
+                unknown = f"There is no attribute {name!r}. The table has: {', '.join(self.names)}."
+                raise CalotypeError(reasons.get(_key(name), unknown))
+        chosen = [columns[_key(name)] for name in names]
+        return AttributeTable([self.names[column] for column in chosen], self.files, self.values[:, chosen])
+
+
+def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
+    """The `chosen` attributes, whatever the other columns hold; by default, every column of yes and no."""
+    columns = _Columns(path, _ANSWERS)
+    usable, unusable = [], {}
+    for column in columns.named():
+        if (fault := _find_fault(columns, column)) is None:
+            usable.append(column)
+        elif not chosen and _is_meant_as_attribute(columns, column):
+            raise fault
+        else:
+            unusable[columns.sheet.names[column]] = str(fault)
+    if not usable:
+        raise CalotypeError(next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one."))
+    rows = columns.distinct_rows(usable)
+    names = [columns.sheet.names[column] for column in usable]
+    table = AttributeTable(names, list(rows), columns.codes[np.ix_(list(rows.values()), usable)] == _YES, unusable)
+    if chosen:
+        return table.select(chosen)
+    if unusable:
+        log.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
+    return table
+
+
+def read_partition(path: Path) -> dict[str, int]:
+    """Each file's split: 0 to train, 1 to validate, 2 to test."""
+    columns = _Columns(path, _SPLITS)
+    candidates = columns.named()
+    if len(candidates) > 1:
+        candidates = [
+            column for column in candidates if re.search("partition|split|set$", _key(columns.sheet.names[column]))
+        ]
+    if len(candidates) != 1:
+        raise CalotypeError(f"{path} needs one column of splits beside the file names. Head it 'partition'.")
+    codes = columns.codes[:, candidates[0]]
+    if (codes == _OTHER).any():
+        raise columns.fault(codes == _OTHER, candidates[0], "Write 0 or train, 1 or validation, 2 or test.")
+    return {file: int(codes[row]) for file, row in columns.distinct_rows(candidates).items()}
+
+
+class _Codes(dict[str, int]):
+    """The meaning of each spelling, worked out once."""
+
+    def __init__(self, words: dict[str, int]) -> None:
+        self._words = words
+
+    def __missing__(self, cell: str) -> int:
+        word = unicodedata.normalize("NFKC", cell).strip().strip("'").casefold().replace("\N{MINUS SIGN}", "-")
+        number = _WHOLE_NUMBER.fullmatch(word)
+        code = self._words.get(number[1] if number else word, _OTHER)
+        if len(self) < 10_000:
+            self[cell] = code
+        return code
+
+
+class _Columns:
+    """A table with each cell reduced to one byte."""
+
+    def __init__(self, path: Path, words: dict[str, int]) -> None:
+        code: Callable[[str], int] = _Codes(words).__getitem__
+        self.sheet = Sheet(path, lambda cell: code(cell) != _OTHER)
+        self._lines, self._files, codes = [], [], bytearray()
+        for line, cells in self.sheet:
+            self._lines.append(line)
+            self._files.append(cells[self.sheet.file_column])
+            cells[self.sheet.file_column] = ""
+            codes.extend(map(code, cells))
+        self._faulty_rows: dict[int, Row] = {}
+        self.codes = np.frombuffer(codes, np.uint8).reshape(-1, len(self.sheet.names))
+
+    def named(self) -> list[int]:
+        """The columns to look at: not the files, nor the row numbers that pandas writes before them."""
+        columns: dict[str, int] = {}
+        for column, name in enumerate(self.sheet.names):
+            if column == self.sheet.file_column:
+                continue
+            if not name and column > self.sheet.file_column and (self.codes[:, column] != _OTHER).any():
+                raise self.sheet.error(self.sheet.header_line, f"column {column + 1} has no name. Give it one.")
+            if name and columns.setdefault(_key(name), column) != column:
+                raise self.sheet.error(self.sheet.header_line, f"two columns are named {name!r}. Rename one.")
+        return list(columns.values())
+
+    def distinct_rows(self, columns: list[int]) -> dict[str, int]:
+        rows: dict[str, int] = {}
+        for row, file in enumerate(self._files):
+            first = rows.setdefault(file, row)
+            if first != row and (self.codes[first, columns] != self.codes[row, columns]).any():
+                raise self.sheet.error(
+                    self._lines[row], f"{file} has other values on line {self._lines[first]}. Keep one."
+                )
+        if repeats := len(self._files) - len(rows):
+            log.warning("%s repeats %d row(s); each file counts once.", self.sheet.path, repeats)
+        return rows
+
+    def fault(self, wrong: NDArray[np.bool_], column: int, remedy: str) -> CalotypeError:
+        row = int(wrong.argmax())
+        if row not in self._faulty_rows:
+            self._faulty_rows[row] = next(islice(self.sheet, row, None))
+        line, cells = self._faulty_rows[row]
+        found = f"{cells[column].strip()!r:.40}" if cells[column].strip() else "empty"
+        return self.sheet.error(line, f"column {self.sheet.names[column]} is {found}. {remedy}")
+
+
+def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
+    codes = columns.codes[:, column]
+    if (codes == _OTHER).any():
+        return columns.fault(codes == _OTHER, column, "Write 1 for yes, and 0 or -1 for no.")
+    if (codes == _NO).any() and (codes == _MINUS_ONE).any():
+        rarer = min(codes == _NO, codes == _MINUS_ONE, key=np.count_nonzero)
+        return columns.fault(rarer, column, "It mixes 0 and -1, so one may mean unknown. Use one of them for no.")
+    return None
+
+
+def _is_meant_as_attribute(columns: _Columns, column: int) -> bool:
+    """Mostly yes and no, so that the rest are slips. A single row gives no ground to think otherwise."""
+    answers = columns.codes[:, column] != _OTHER
+    return column > columns.sheet.file_column and (len(answers) == 1 or bool(answers.mean() >= 0.5))
+
+
+def _key(name: str) -> str:
+    return "_".join(comparable(name).split())

@@ -1,0 +1,159 @@
+"""LittleGAN's published networks. Images are N x 3 x S x S in -1..1."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.recipes.face.settings import SHRINKAGE, NetworkSettings
+
+Layer = TypeVar("Layer", nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
+
+_NORM_EPSILON = 1e-3
+
+
+class Verdict(NamedTuple):
+    """What a discriminator makes of a batch."""
+
+    real: Tensor
+    """Logits, N x 1."""
+    attributes: Tensor
+    """Logits, N x attributes."""
+    features: list[Tensor]
+    """The output of each stage of the encoder."""
+    evidence: Tensor | float = 0.0
+    """N x attributes: how much more real an image seems if it is said to have an attribute than to lack it."""
+
+    def real_given(self, labels: Tensor) -> Tensor:
+        return self.real + (self.evidence * (labels - 0.5)).sum(1, keepdim=True)
+
+
+class SampleNorm(nn.Module):
+    """Normalises each sample over all its values, with the epsilon outside the root."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(1))
+        self.bias = nn.Parameter(torch.zeros(1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Takes N x H x W x C: seen so, the gradients of the sums come out in the layout of the features."""
+        # Two plain sums and one multiply-add take a fraction of the time of `std` and a division.
+        wide, count = at_least_fp32(features), math.prod(features.shape[1:])
+        mean = wide.sum((1, 2, 3)) / count
+        variance = (wide * wide).sum((1, 2, 3)) / count - mean * mean
+        scale = self.weight / (variance.clamp(min=1e-12).sqrt() + _NORM_EPSILON)
+        scale, shift = (each.to(features.dtype).view(-1, 1, 1, 1) for each in (scale, self.bias - mean * scale))
+        return (features * scale).add_(shift)
+
+
+class Down(nn.Module):
+    """Halves the side. As in TensorFlow, the bottom and right get one more pixel of padding."""
+
+    def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
+        super().__init__()
+        self.conv = _glorot(nn.Conv2d(inputs, outputs, network.kernel_size, 2, (network.kernel_size - 2) // 2))
+        self.norm = SampleNorm()
+        self.excess, self.slope = network.kernel_size % 2, network.slope
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = self.conv(functional.pad(features, (0, self.excess, 0, self.excess))).movedim(1, 3)
+        return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
+
+
+class Up(nn.Module):
+    """Doubles the side. As in TensorFlow, it is the last row and column that are dropped."""
+
+    def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
+        super().__init__()
+        kernel = network.kernel_size
+        self.conv = _glorot(nn.ConvTranspose2d(inputs, outputs, kernel, 2, (kernel - 2) // 2))
+        self.norm = SampleNorm()
+        self.slope = network.slope
+
+    def forward(self, features: Tensor) -> Tensor:
+        side = 2 * features.shape[2]
+        features = self.conv(features).movedim(1, 3)[:, :side, :side]
+        return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
+
+
+class Seed(nn.Module):
+    """Turns a vector into the decoder's first feature map."""
+
+    def __init__(self, inputs: int, network: NetworkSettings, size: int) -> None:
+        super().__init__()
+        self.shape = (size // SHRINKAGE, size // SHRINKAGE, network.filters[0])
+        self.dense = _glorot(nn.Linear(inputs, self.shape[0] * self.shape[1] * self.shape[2]))
+        self.norm = SampleNorm()
+        self.slope = network.slope
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        features: Tensor = self.norm(functional.leaky_relu(self.dense(vectors), self.slope).view(-1, *self.shape))
+        return features.movedim(3, 1)
+
+
+class Generator(nn.Module):
+    def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
+        super().__init__()
+        self.seed = Seed(network.noise + attributes, network, size)
+        self.decoder = nn.ModuleList(Up(*widths, network) for widths in pairwise(network.filters))
+        self.output = _glorot(nn.ConvTranspose2d(network.filters[-1], 3, network.kernel_size))
+
+    def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
+        return self.decode(self.seed(torch.cat([noise, conditions], 1)))
+
+    def decode(self, features: Tensor, skips: Sequence[Tensor] = ()) -> Tensor:
+        """Run the decoder, adding the encoder's `skips` to its stages from the last to the first."""
+        for depth, stage in enumerate(self.decoder, start=1):
+            features = stage(features + skips[-depth] if skips else features)
+        with full_precision(features):
+            return _paint(at_least_fp32(features), self.output).tanh()
+
+    def partition(self) -> list[list[nn.Module]]:
+        first, *others = self.decoder
+        return [[self.seed], [first], [*others, self.output]]
+
+
+class Discriminator(nn.Module):
+    def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
+        super().__init__()
+        widths = (3, *network.filters[-2::-1])
+        self.encoder = nn.ModuleList(Down(*pair, network) for pair in pairwise(widths))
+        features = (size // SHRINKAGE) ** 2 * widths[-1]
+        self.real = _glorot(nn.Linear(features, 1))
+        self.attributes = _glorot(nn.Linear(features, attributes))
+
+    def forward(self, images: Tensor) -> Verdict:
+        features = [images]
+        for stage in self.encoder:
+            features.append(stage(features[-1]))
+        with full_precision(images):
+            flat = at_least_fp32(features[-1]).permute(0, 2, 3, 1).flatten(1)
+            return Verdict(self.real(flat), self.attributes(flat), features[1:])
+
+    def partition(self) -> list[list[nn.Module]]:
+        *others, last = self.encoder
+        return [others, [last], [self.real, self.attributes]]
+
+
+def _paint(features: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
+    """Apply a transposed convolution of stride 1, 2 x 2 pixels at a time: three outputs would leave most of a
+    processor's vector lanes idle, and twelve do not."""
+    kernel = layer.weight.transpose(0, 1).flip(2, 3)
+    shifted = [functional.pad(kernel, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)]
+    kernels = torch.stack(shifted, 1).flatten(0, 1).contiguous(memory_format=torch.channels_last)
+    blocks = functional.conv2d(features, kernels, stride=2, padding=kernel.shape[2] // 2)
+    assert layer.bias is not None
+    return functional.pixel_shuffle(blocks, 2) + layer.bias[:, None, None]
+
+
+def _glorot(layer: Layer) -> Layer:
+    nn.init.xavier_uniform_(layer.weight)
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,1 @@
+"""Reading, drawing, tracing and writing glyphs and fonts."""

@@ -1,0 +1,147 @@
+"""One face of a font file: which characters it really draws, and a Pillow font that draws them."""
+
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from PIL import ImageFont
+
+from calotype.errors import CalotypeError
+from calotype.media.files.finding import open_file
+
+_PROBE_SIZE = 48
+_UNMAPPED = chr(sys.maxunicode)
+# By platform and encoding. Some older fonts, CJK ones above all, have no other map.
+_LEGACY_ENCODINGS = {(1, 0): "mac_roman", (3, 2): "cp932", (3, 3): "gbk", (3, 4): "cp950", (3, 5): "cp949"}
+_SYMBOL_MAP, _SYMBOL_BASE = (3, 0), 0xF000
+
+
+class Face:
+    def __init__(self, path: Path, index: int = 0) -> None:
+        from fontTools.ttLib import TTFont
+
+        self.path, self.index = path, index
+        if not 0 <= index < (faces := count_faces(path)):
+            raise CalotypeError(f"{path} has {faces} face(s), numbered from 0, so #{index} is none of them.")
+        with open_file(path) as file:
+            content = file.read()
+        with self._refusing_damage():
+            self.tables: Any = TTFont(io.BytesIO(content), fontNumber=index)
+            entries = self.tables.reader.tables.values()
+            if not self.tables.flavor and any(entry.offset + entry.length > len(content) for entry in entries):
+                raise EOFError("it is cut off")
+            self.name: str = ("name" in self.tables and self.tables["name"].getBestFullName()) or path.stem
+            self.glyph_names = self._best_map()
+            """The name in `tables` of each character's glyph."""
+            self.characters = frozenset(self.glyph_names)
+            self._redrawn = self._with_best_map(content)
+        self._fonts: dict[float, ImageFont.FreeTypeFont] = {}
+
+    def __reduce__(self) -> tuple[type["Face"], tuple[Path, int]]:
+        return Face, (self.path, self.index)
+
+    def draws(self, character: str) -> bool:
+        """Whether the character has a glyph with ink, other than the fallback box."""
+        if character not in self.characters:
+            return False
+        drawn = self._probe(character)
+        return any(drawn) and drawn != self._fallback
+
+    def pillow(self, size: float) -> ImageFont.FreeTypeFont:
+        """A font that draws one glyph for each character, by the same map as `characters`."""
+        if size not in self._fonts:
+            source, index = (io.BytesIO(self._redrawn), 0) if self._redrawn else (self.path, self.index)
+            with self._refusing_damage():
+                self._fonts[size] = ImageFont.FreeTypeFont(source, size, index, layout_engine=ImageFont.Layout.BASIC)
+        return self._fonts[size]
+
+    @cached_property
+    def _fallback(self) -> bytes:
+        return self._probe(_UNMAPPED)
+
+    def _probe(self, character: str) -> bytes:
+        font = self.pillow(_PROBE_SIZE)
+        try:
+            return bytes(font.getmask(character))
+        except OSError:  # One broken outline does not spoil the font.
+            return b""
+
+    def _best_map(self) -> dict[str, str]:
+        fallback = self.tables.getGlyphName(0)
+        tables = self.tables["cmap"].tables
+        for candidates in (filter(_is_unicode, tables), tables):
+            maps = ({text: glyph for text, glyph in _entries(table) if glyph != fallback} for table in candidates)
+            if best := max(maps, key=len, default={}):
+                return best
+        raise CalotypeError(f"{self.path} has no character map that can be read. Use another font.")
+
+    def _with_best_map(self, content: bytes) -> bytes | None:
+        """The face with only its best map, if FreeType would choose another."""
+        from fontTools.fontBuilder import FontBuilder
+        from fontTools.ttLib import TTFont
+
+        unicode = [table for table in self.tables["cmap"].tables if _is_unicode(table)]
+        full = [table for table in unicode if (table.platformID, table.platEncID) in ((3, 10), (0, 4))]
+        best = {ord(character): glyph for character, glyph in self.glyph_names.items()}
+        if unicode and best.items() <= (full or unicode)[-1].cmap.items():
+            return None
+        font = TTFont(io.BytesIO(content), fontNumber=self.index, recalcBBoxes=False)
+        font.setGlyphOrder(self.tables.getGlyphOrder())
+        FontBuilder(font=font).setupCharacterMap(best, allowFallback=True)
+        font.save(stream := io.BytesIO())
+        return stream.getvalue()
+
+    @contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except CalotypeError:
+            raise
+        except ImportError as error:
+            raise CalotypeError(f"{self.path} is a WOFF2 font. Run `pip install brotli` to read it.") from error
+        except Exception as error:  # fontTools raises every kind of error on damaged data.
+            raise CalotypeError(
+                f"{self.path} is damaged, or not a TrueType or OpenType font ({error}). Download or copy it again."
+            ) from error
+
+
+def open_face(spec: str | Path) -> Face:
+    """Open `font.ttf`, or the third face of a collection as `fonts.ttc#2`."""
+    numbered = re.fullmatch(r"(.+)#([0-9]{1,9})", str(spec))
+    if numbered and not Path(spec).exists():
+        return Face(Path(numbered[1]), int(numbered[2]))
+    return Face(Path(spec))
+
+
+def count_faces(path: Path) -> int:
+    with open_file(path) as file:
+        header = file.read(12)
+    faces = int.from_bytes(header[8:]) if header.startswith(b"ttcf") else 1
+    if not 0 < 4 * faces < path.stat().st_size:
+        raise CalotypeError(f"{path} is empty or damaged. Download or copy it again.")
+    return faces
+
+
+def _is_unicode(table: Any) -> bool:
+    variants_only = table.format == 14
+    return table.isUnicode() and not table.isSymbol() and not variants_only
+
+
+def _entries(table: Any) -> Iterator[tuple[str, str]]:
+    kind = (table.platformID, table.platEncID)
+    for code, glyph in table.cmap.items():
+        text = ""
+        if kind == _SYMBOL_MAP:  # Many display fonts are filed as symbols; programs type them as Latin-1.
+            text = chr(code - _SYMBOL_BASE if code >> 8 == _SYMBOL_BASE >> 8 else code)
+        elif table.isUnicode() and code < sys.maxunicode:
+            text = chr(code)
+        elif kind in _LEGACY_ENCODINGS:
+            with suppress(UnicodeDecodeError):
+                text = code.to_bytes(1 + (code > 255)).decode(_LEGACY_ENCODINGS[kind])
+        if len(text) == 1:
+            yield text, glyph

@@ -1,0 +1,1 @@
+"""What any model that turns one image into another needs."""
