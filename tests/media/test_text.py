@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +5,6 @@ from hypothesis import strategies as st
 from calotype.errors import CalotypeError
 from calotype.media.text.reading import read_text
 from calotype.media.text.yaml_json import dump_yaml, parse_yaml, read_json, read_yaml
-from calotype.recipes.font.glyphs.characters import read_characters
 
 
 @pytest.fixture
@@ -54,31 +51,6 @@ def test_workbooks_missing_files_and_huge_files_are_named(saved, tmp_path):
         read_text(tmp_path / "gone.txt")
     with pytest.raises(CalotypeError, match="limit of 1 MB"):
         read_yaml(saved(b"#" * (2**20 + 1)))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.txt", "湖 A\r\ne\u0301\u3000湖\u200b\uf900\n"),
-        ("a.txt", "U+6E56\nU+0041\nU+00E9\nU+F900\n"),
-        ("a.txt", '["6E56", "41", "E9", "F900"]'),
-        ("a.txt", "```\n湖Aé\uf900\n```\n"),
-        ("a.JSON", json.dumps(["湖", "A", " ", "e\u0301", "\uf900"])),
-        ("a.json", '[28246, "0x41", "U+00e9", 63744, 65]'),
-    ],
-)
-def test_character_lists(saved, name, content):
-    assert read_characters(saved(content, name)) == ["湖", "A", "é", "\uf900"]
-
-
-def test_brackets_in_plain_text_are_characters(saved):
-    assert read_characters(saved("[]{}1")) == list("[]{}1")
-
-
-@pytest.mark.parametrize("content", ['["word"]', "[1114112]", '["D800"]', "[true]", '{"a": 1}', "[]", '["41"'])
-def test_bad_character_lists(saved, content):
-    with pytest.raises(CalotypeError, match=r"list\.json"):
-        read_characters(saved(content, "list.json"))
 
 
 def test_yaml_follows_version_1_2():

@@ -13,7 +13,8 @@ _RESTYLED_SHARE = 0.8
 def restyle(glyphs: Tensor, strength: float, context: Context) -> Tensor:
     """Scale, slant and weight all the glyphs of each sample (N x K x S x S) alike."""
     draws = context.rand(7)
-    both, wide, tall, slant, tilt, weight = ((2 * draws[:, 1:] - 1) * (draws[:, :1] < _RESTYLED_SHARE)).unbind(1)
+    is_restyled = draws[:, :1] < _RESTYLED_SHARE
+    both, wide, tall, slant, tilt, weight = ((2 * draws[:, 1:] - 1) * is_restyled).unbind(1)
     zero = torch.zeros_like(both)
     change = [0.08 * both + 0.06 * wide, 0.15 * slant**3, zero, 0.06 * tilt**3, 0.08 * both + 0.06 * tall, zero]
     ink = _warped(1 - glyphs, _grid(glyphs, strength * torch.stack(change, 1).view(-1, 2, 3)))

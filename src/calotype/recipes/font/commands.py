@@ -33,9 +33,15 @@ class FontCommands(Commands):
 
         if not 16 <= arguments.size <= 1024:
             raise UsageError(f"--size cannot be {arguments.size}. Give 16 to 1024 pixels.")
-        characters, unseen = (path and read_characters(path) for path in (arguments.characters, arguments.unseen))
-        fonts = (arguments.sources, arguments.content, arguments.holdout)
-        request = Request(*fonts, characters, unseen, arguments.decomposition, arguments.size)
+        request = Request(
+            sources=arguments.sources,
+            content=arguments.content,
+            holdout=arguments.holdout,
+            characters=arguments.characters and read_characters(arguments.characters),
+            unseen=arguments.unseen and read_characters(arguments.unseen),
+            decomposition=arguments.decomposition,
+            size=arguments.size,
+        )
         references, failures = prepare(request, arguments.out, overwrite=arguments.overwrite)
         print(f"Wrote {arguments.out}. For a new font, draw these {len(references)} glyphs:")
         print(f"{''.join(references)}\nThey are also in references.txt and references.png there.")

@@ -26,9 +26,11 @@ def pack_content(glyphs: Mapping[str, Glyph]) -> Packed:
     for start in range(0, len(characters), _RUN):
         run = [glyphs[character] for character in characters[start : start + _RUN]]
         raw = np.array([glyph.placement for glyph in run], "<f8").tobytes()
-        text = base64.b64encode(bz2.compress(raw + b"".join(glyph.pixels.tobytes() for glyph in run))).decode()
+        raw += b"".join(glyph.pixels.tobytes() for glyph in run)
+        text = base64.b64encode(bz2.compress(raw)).decode()
         packed.append(("".join(characters[start : start + _RUN]), len(run[0].pixels), text))
-        if (total := total + len(text)) > _MOST_BYTES:
+        total += len(text)
+        if total > _MOST_BYTES:
             log.info("The content font is too large to go inside the model, so `predict` will need --content.")
             return []
     return packed

@@ -126,8 +126,9 @@ def _original(root: Path, settings: DataSettings) -> Corpus:
         keys = {}
         for character, item in zip(characters(items), items, strict=True):
             # Korean and Thai data sets name their characters literally.
-            if key := next((k for k in (f"{name}_{item}", f"{name}_{code_point(character)}") if k in stored), ""):
-                keys[character] = key
+            spellings = (f"{name}_{item}", f"{name}_{code_point(character)}")
+            if found := [key for key in spellings if key in stored]:
+                keys[character] = found[0]
             else:
                 skipped.append(Skipped(database.path, f"it lacks {name}_{item}, which {file.name} lists"))
         fonts[name] = _DatabaseGlyphs(database, name, keys)

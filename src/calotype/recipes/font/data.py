@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -167,8 +168,9 @@ def training_data(root: Path, settings: FontSettings) -> Data:
         log.warning("Nothing is held out, so validation scores glyphs that are trained on.")
     validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), held_fonts), (seen, held)))
     faults: dict[str, str] = {}
-    content = corpus.fonts[corpus.content].read(corpus.fonts[corpus.content].characters, settings.size, faults)
-    skipped += [Skipped(corpus.fonts[corpus.content].path, fault) for fault in faults.values()]
+    content_font = corpus.fonts[corpus.content]
+    content = content_font.read(content_font.characters, settings.size, faults)
+    skipped += [Skipped(content_font.path, fault) for fault in faults.values()]
     facts = {
         "fonts": list(corpus.training),
         "characters": len(corpus.mapping),
@@ -202,12 +204,18 @@ def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
 def _divide(glyphs: Glyphs, settings: FontSettings) -> tuple[dict[str, list[str]], list[str], list[str], list[str]]:
     """Each trained font's characters, the fonts held out for validation, all trained characters, and those held out."""
     corpus, share = glyphs.corpus, settings.validation_share
-    usable = {font: [each for each in own if glyphs.is_usable(font, each)] for font, own in corpus.training.items()}
+    usable = {}
+    for font, listed in corpus.training.items():
+        usable[font] = [each for each in listed if glyphs.is_usable(font, each)]
     _, held_fonts = hold_out([font for font in usable if usable[font] and font != corpus.content], share)
     seen, held = hold_out(list(dict.fromkeys(each for own in usable.values() for each in own)), share)
     kept = set(seen)
-    trained = {font: [each for each in own if each in kept] for font, own in usable.items() if font not in held_fonts}
-    return {font: own for font, own in trained.items() if own}, held_fonts, seen, held
+    trained = {}
+    for font, listed in usable.items():
+        own = [each for each in listed if each in kept]
+        if own and font not in held_fonts:
+            trained[font] = own
+    return trained, held_fonts, seen, held
 
 
 def _splits(
@@ -215,12 +223,8 @@ def _splits(
 ) -> list[Split]:
     """`fonts` and `characters` each hold the seen and the unseen. Copying the content font proves nothing."""
     most = settings.evaluation
-    chosen = [
-        (
-            evenly([name for name in names if name != corpus.content] or names, most.fonts),
-            evenly(listed, most.characters),
-        )
-        for names in fonts
-        for listed in characters
-    ]
-    return [(name, *pair) for name, pair in zip(SPLITS, chosen, strict=True)]
+    splits: list[Split] = []
+    for split, (names, listed) in zip(SPLITS, product(fonts, characters), strict=True):
+        others = [name for name in names if name != corpus.content]
+        splits.append((split, evenly(others or names, most.fonts), evenly(listed, most.characters)))
+    return splits

@@ -6,12 +6,13 @@ from torch import Tensor
 from calotype.nn.metrics import ssim
 from calotype.nn.precision import full_precision
 from calotype.recipes.font.filters import blur, slopes
-from calotype.recipes.font.networks.fsfont import Drawing
+from calotype.recipes.font.networks.base import Drawing
 from calotype.recipes.font.settings import FontSettings
 
 
 def likeness_terms(drawing: Drawing, target: Tensor, settings: FontSettings) -> dict[str, Tensor]:
-    weights, (glyphs, field) = settings.loss, drawing
+    weights = settings.loss
+    glyphs, field = drawing
     error = glyphs - target
     span = 2 if settings.network.signed else 1
     terms = {"l1": weights.l1 * span * error.abs().mean()}

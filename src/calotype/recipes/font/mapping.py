@@ -83,15 +83,18 @@ def map_by_likeness(
     content: Mapping[str, Grey], characters: Sequence[str], references: Sequence[str], count: int
 ) -> References:
     """Give each character the references that between them best match its halves in the content font."""
-    theirs, own, mapping = _halves(content, references), _halves(content, characters), {}
+    theirs, own = _halves(content, references), _halves(content, characters)
+    mapping = {}
     for index, character in enumerate(characters):
         likeness = (theirs @ own[:, index, :, None])[..., 0]
         is_left = np.array([reference != character or len(references) == 1 for reference in references])
         best, taken = np.zeros((4, 1)), []
         for _ in range(min(count, is_left.sum())):
             merits = np.maximum(likeness, best).sum(0) + 0.01 * likeness.sum(0)
-            taken.append(choice := int(np.where(is_left, merits, -np.inf).argmax()))
-            is_left[choice], best = False, np.maximum(best, likeness[:, choice, None])
+            choice = int(np.where(is_left, merits, -np.inf).argmax())
+            taken.append(choice)
+            is_left[choice] = False
+            best = np.maximum(best, likeness[:, choice, None])
         mapping[character] = [references[taken[n % len(taken)]] for n in range(count)]
     return mapping
 

@@ -65,7 +65,8 @@ def choose_by_parts(parts: dict[str, Parts], candidates: Iterable[str], count: i
             demand[part] += weight * (part != character)
     left, chosen = sorted(candidates), []
     for _ in range(min(count, len(left))):
-        chosen.append(best := max(left, key=lambda candidate: sum(demand[part] for part in parts[candidate])))
+        best = max(left, key=lambda candidate: sum(demand[part] for part in parts[candidate]))
+        chosen.append(best)
         left.remove(best)
         demand.update(dict.fromkeys(parts[best], 0))
     return chosen
@@ -94,7 +95,8 @@ def map_by_parts(
         for _ in range(min(count, len(left))):
             gains = held(unmatched)
             merits = [(gains[reference], shared[reference]) for reference in left]
-            taken.append(best := left.pop(merits.index(max(merits))))
+            best = left.pop(merits.index(max(merits)))
+            taken.append(best)
             unmatched = {part: weight for part, weight in unmatched.items() if part not in parts[best]}
         mapping[character] = [taken[n % len(taken)] for n in range(count)]
     return mapping

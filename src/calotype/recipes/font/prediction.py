@@ -14,8 +14,7 @@ from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.nn.pictures import to_pixels
 from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.mapping import References
-from calotype.recipes.font.networks.fsfont import PixelGenerator
-from calotype.recipes.font.networks.strokes import StrokeGenerator
+from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.planning import Given, Plan, make_plan
 from calotype.recipes.font.settings import FontSettings
 from calotype.recipes.font.typeface import Typeface
@@ -28,10 +27,7 @@ _LARGE_BATCH_PIXELS = 64 * 128**2
 class FontModel(Model[FontSettings]):
     def __init__(self, settings: FontSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
-        network = settings.network
-        self.generator: Any = (
-            PixelGenerator(network) if network.kind == "published" else StrokeGenerator(network, settings.size)
-        )
+        self.generator = KINDS[settings.network.kind](settings.network, settings.size)
 
     def levels(self, pixels: Tensor) -> Tensor:
         return pixels.to(self.runtime.dtype) / 255
@@ -42,8 +38,7 @@ class FontModel(Model[FontSettings]):
         return torch.unflatten(encoded, 0, references.shape[:2])
 
     def forward(self, content: Tensor, references: Tensor) -> Tensor:
-        drawn: Tensor = self.generator.draw(self.generator.read(content), self.styles(references)).glyphs
-        return drawn
+        return self.generator.draw(self.generator.encode_content(content), self.styles(references)).glyphs
 
     def predict(
         self,
@@ -81,7 +76,7 @@ class FontModel(Model[FontSettings]):
             for characters, batch in self._batches(content, list(alike)):
                 chosen = torch.tensor([[rows[name] for name in mapping[each]] for each in characters])
                 with self.inference():
-                    drawn = self.generator.draw(self.generator.read(batch), styles[chosen]).glyphs
+                    drawn = self.generator.draw(self.generator.encode_content(batch), styles[chosen]).glyphs
                 yield from zip(characters, to_pixels(drawn)[..., 0], strict=True)
 
     def _batches(self, glyphs: Mapping[str, Grey], names: list[str]) -> Iterator[tuple[list[str], Tensor]]:
@@ -112,5 +107,5 @@ class _Exported(nn.Module):
 
     def forward(self, content: Tensor, references: Tensor, mapping: Tensor) -> Tensor:
         styles = self.generator.encode(references[:, None] / 255)[mapping]
-        drawn: Tensor = self.generator.draw(self.generator.read(content[:, None] / 255), styles).glyphs
-        return drawn[:, 0]
+        encoded = self.generator.encode_content(content[:, None] / 255)
+        return self.generator.draw(encoded, styles).glyphs[:, 0]

@@ -84,7 +84,10 @@ def prepare(request: Request, out: Path, *, overwrite: bool = False) -> tuple[li
         manifest |= written.model_dump()
     log.info(
         "Fonts: %d seen, %d unseen. Characters: %d seen, %d unseen.",
-        *map(len, (written.seen_fonts, written.unseen_fonts, seen, written.unseen_characters)),
+        len(written.seen_fonts),
+        len(written.unseen_fonts),
+        len(seen),
+        len(written.unseen_characters),
     )
     return references, failures
 

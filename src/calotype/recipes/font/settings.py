@@ -1,17 +1,16 @@
 """The font recipe's settings. The defaults are the `paper` preset."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Schedule, Section, Settings, Weight
+from calotype.recipes.font.networks import KINDS
+from calotype.recipes.font.networks.settings import DiscriminatorSettings, NetworkSettings
 
 REFERENCES_PER_CHARACTER = 3
 REFERENCE_SET = 100
 
-Norm = Literal["none", "instance", "batch"]
-Activation = Literal["none", "relu", "leaky_relu"]
-Width = Annotated[int, Field(ge=1, le=256)]
 Strength = Annotated[float, Field(ge=0, le=2)]
 
 _DECAY = Schedule(kind="step", every=10_000, gamma=0.95)
@@ -20,51 +19,6 @@ _DECAY = Schedule(kind="step", every=10_000, gamma=0.95)
 def reference_count(characters: int) -> int:
     """How many glyphs a designer is asked to draw, when they are chosen by likeness."""
     return min(max(characters // 4, REFERENCES_PER_CHARACTER + 1), REFERENCE_SET)
-
-
-class BlockSettings(Section):
-    norm: Norm = "instance"
-    """The norm before each convolution but the first (published only)."""
-    activation: Activation = "relu"
-    """The activation before each convolution but the first (published only)."""
-
-
-class NetworkSettings(Section):
-    kind: Literal["published", "strokes"] = "published"
-    """`published` is FsFont's generator; `strokes` moves the content glyph's strokes and sets their widths."""
-    width: Width = 32
-    """Channels of the first layers; the deeper ones have multiples of it."""
-    heads: Annotated[int, Field(ge=1, le=64)] = 8
-    """Heads of the cross-attention."""
-    reference_encoder: BlockSettings = BlockSettings()
-    content_encoder: BlockSettings = BlockSettings(norm="none")
-    decoder: BlockSettings = BlockSettings()
-    content_sigmoid: bool = False
-    """End the content encoder with a sigmoid (published only)."""
-    signed: bool = True
-    """Glyphs span -1..1, not 0..1, in the L1 loss and the published networks, which then end in tanh."""
-    clip_input: bool = False
-    """Apply a ReLU to the glyphs, which erases their darker half. Only the original's weights need it."""
-
-    @model_validator(mode="after")
-    def _check_heads(self) -> Self:
-        channels = self.width * (8 if self.kind == "published" else 4)
-        if channels % self.heads:
-            raise ValueError(f"`heads` ({self.heads}) should divide the attention's {channels} channels")
-        return self
-
-
-class DiscriminatorSettings(GroupSettings):
-    width: Width = 32
-    """Channels of the first layer."""
-    spectral_norm: bool = True
-    """Divide each convolution and table by its largest singular value."""
-    activation: Activation = "relu"
-    """The activation before each convolution but the first."""
-    last_activation: Activation = "relu"
-    """The activation before the spatial mean."""
-    scale_residuals: bool = False
-    """Divide each residual block's output by the square root of 2."""
 
 
 class LossSettings(Section):
@@ -107,6 +61,8 @@ class EvaluationSettings(Section):
 
 
 class FontSettings(Settings):
+    network_kinds = KINDS
+
     steps: Count | None = 500_000
     batch_size: Count = 32
     size: Annotated[int, Field(ge=16, le=1024, multiple_of=8)] = 128
@@ -121,6 +77,14 @@ class FontSettings(Settings):
     loss: LossSettings = LossSettings()
     data: DataSettings = DataSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        network = self.network
+        channels = KINDS[network.kind].attention_channels(network)
+        if channels % network.heads:
+            raise ValueError(f"`network.heads` ({network.heads}) should divide the attention's {channels} channels")
+        return self
 
 
 _STROKES: Overrides = {

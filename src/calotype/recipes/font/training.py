@@ -4,18 +4,19 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
 from calotype.engine.contract.samples import Data, Samples
+from calotype.nn.adversarial import hinge_loss
 from calotype.nn.pictures import sheet
 from calotype.nn.precision import full_precision
 from calotype.recipes.font import data
 from calotype.recipes.font.augmentation import distort, restyle
 from calotype.recipes.font.losses import likeness_terms
-from calotype.recipes.font.networks.fsfont import Discriminator, Drawing
+from calotype.recipes.font.networks.base import Drawing
+from calotype.recipes.font.networks.discriminator import Discriminator
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.scoring import FontScorer
 from calotype.recipes.font.settings import PRESETS, FontSettings
@@ -51,17 +52,17 @@ class Font(Recipe[FontSettings, FontModel]):
 
         if weight := self.settings.loss.adversarial:
             fakes = [drawing.glyphs for drawing in drawings.values()]
-            real, fake = self.judge([target], batch), self.judge([each.detach() for each in fakes], batch)
-            hinge = functional.relu(1 - real) + functional.relu(1 + fake)
-            yield {"discriminator": {"hinge": weight * hinge.sum(1).mean()}}
-            terms["adversarial"] = -weight * self.judge(fakes, batch).sum(1).mean()
+            real = self.discriminate([target], batch)
+            fake = self.discriminate([each.detach() for each in fakes], batch)
+            yield {"discriminator": {"hinge": weight * hinge_loss(real, fake).sum(1).mean()}}
+            terms["adversarial"] = -weight * self.discriminate(fakes, batch).sum(1).mean()
         return {"generator": terms}
 
     def glyphs(self, batch: data.Batch, context: Context) -> tuple[Tensor, Tensor, Tensor]:
         """The content, the references and the target, in 0..1 and augmented."""
-        content, references, target = map(
-            self.model.levels, (batch.content[:, None], batch.references, batch.target[:, None])
-        )
+        content = self.model.levels(batch.content[:, None])
+        references = self.model.levels(batch.references)
+        target = self.model.levels(batch.target[:, None])
         strengths = self.settings.data
         with full_precision(content):
             if context.training and strengths.distort:
@@ -74,11 +75,13 @@ class Font(Recipe[FontSettings, FontModel]):
     def draw(self, content: Tensor, references: Tensor, target: Tensor) -> dict[str, Drawing]:
         """Each branch's drawing, by the prefix of its loss terms."""
         generator = self.model.generator
-        features = generator.read(content)
-        branches = {"": references} | ({"self_": target} if self.settings.loss.self_reconstruction else {})
+        features = generator.encode_content(content)
+        branches = {"": references}
+        if self.settings.loss.self_reconstruction:
+            branches["self_"] = target
         return {prefix: generator.draw(features, self.model.styles(each)) for prefix, each in branches.items()}
 
-    def judge(self, glyphs: list[Tensor], batch: data.Batch) -> Tensor:
+    def discriminate(self, glyphs: list[Tensor], batch: data.Batch) -> Tensor:
         """The two scores of each sample. As published, the branches' scores are added inside the hinge."""
         return torch.stack([self.discriminator(each, batch.font, batch.character) for each in glyphs]).sum(0)
 
@@ -91,7 +94,9 @@ class Font(Recipe[FontSettings, FontModel]):
         pictures = {}
         for split in sorted(set(batch.split.tolist())):
             own, fonts = columns[batch.split == split], sample.font[batch.split == split]
-            rows = [row for font in sorted(set(fonts.tolist())) for row in own[fonts == font].split(1, 1)]
+            rows: list[Tensor] = []
+            for font in sorted(set(fonts.tolist())):
+                rows += own[fonts == font].split(1, 1)
             pictures[data.SPLITS[split]] = sheet(*rows)
         return pictures
 

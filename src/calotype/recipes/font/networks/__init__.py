@@ -1,1 +1,9 @@
-"""One file for each kind of network."""
+"""The generators that `network.kind` chooses among."""
+
+from typing import Any
+
+from calotype.recipes.font.networks.base import Generator
+from calotype.recipes.font.networks.fsfont import PixelGenerator
+from calotype.recipes.font.networks.strokes import StrokeGenerator
+
+KINDS: dict[str, type[Generator[Any]]] = {"published": PixelGenerator, "strokes": StrokeGenerator}

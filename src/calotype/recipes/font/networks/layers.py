@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.font.settings import Activation, Norm
+from calotype.recipes.font.networks.settings import Activation, Norm
 
 Resample = Literal["none", "stride", "down", "up"]
 
@@ -22,6 +22,10 @@ class Choices:
     activation: Activation = "relu"
     spectral: bool = False
     scale_residuals: bool = False
+
+
+def centred(glyphs: Tensor, signed: bool) -> Tensor:
+    return 2 * glyphs - 1 if signed else glyphs
 
 
 def activation(name: Activation) -> nn.Module:
@@ -59,9 +63,9 @@ class InstanceNorm(nn.GroupNorm):
             return super().forward(x)
         # The CPU's channels-last kernel is slow, and loses three digits when it sums large maps of blank paper.
         pixels = at_least_fp32(x).movedim(1, 3)  # Or the means' gradients would leave that layout.
-        centred = pixels - pixels.mean((1, 2), keepdim=True)
-        scale = ((centred * centred).mean((1, 2), keepdim=True) + self.eps).rsqrt() * self.weight
-        return (centred * scale).add_(self.bias).to(x.dtype).movedim(3, 1)
+        deviations = pixels - pixels.mean((1, 2), keepdim=True)
+        scale = ((deviations * deviations).mean((1, 2), keepdim=True) + self.eps).rsqrt() * self.weight
+        return (deviations * scale).add_(self.bias).to(x.dtype).movedim(3, 1)
 
 
 class Convolution(nn.Conv2d):

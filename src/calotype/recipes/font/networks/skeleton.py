@@ -89,10 +89,12 @@ def _smoother(points: Tensor, is_real: Tensor, upright: Tensor, slanting: Tensor
     weights = (factors @ powers.mT).clamp_(min=-20).exp_().mul_(is_real[:, None] + 1e-9)
     moments = weights @ powers
     second, mean, _ = (moments / moments[..., 6:]).split([4, 2, 1], 2)
-    spread = (along.flatten(2) * (second - (mean[..., None] * mean[:, :, None]).flatten(2))).sum(2, keepdim=True)
+    covariance = second - (mean[..., None] * mean[:, :, None]).flatten(2)
+    spread = (along.flatten(2) * covariance).sum(2, keepdim=True)
     # A plain mean would shorten every stroke. This tilts the weights as a fitted line does.
     lean = (along * (points - mean)[:, :, None]).sum(3) / (spread + 0.1)
-    weights = weights.mul_(torch.cat([lean, 1 - (lean * mean).sum(2, keepdim=True)], 2) @ powers[..., 4:].mT)
+    tilt = torch.cat([lean, 1 - (lean * mean).sum(2, keepdim=True)], 2)
+    weights = weights.mul_(tilt @ powers[..., 4:].mT)
     return weights.div_(weights.sum(2, keepdim=True))
 
 

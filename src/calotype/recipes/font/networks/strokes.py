@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.recipes.font.filters import GRID, places, slopes
-from calotype.recipes.font.networks.fsfont import Drawing
+from calotype.recipes.font.networks.base import Drawing, Generator
+from calotype.recipes.font.networks.settings import NetworkSettings
 from calotype.recipes.font.networks.skeleton import Skeleton, Thinning, find_skeleton, render
-from calotype.recipes.font.settings import NetworkSettings
 
 _MEASURES = 11
 _TOKENS = GRID // 8
@@ -55,13 +55,14 @@ class StyledBlock(nn.Module):
         return result
 
 
-class StrokeGenerator(nn.Module):
+class StrokeGenerator(Generator[Content]):
     """Reads glyphs at 64 x 64 and draws them at `size`. Untrained, it redraws the content with an even pen."""
 
+    reads = ("width", "heads", "signed")
+
     def __init__(self, settings: NetworkSettings, size: int) -> None:
-        super().__init__()
-        self.size, self.heads = size, settings.heads
-        w, wide = settings.width, 4 * settings.width
+        super().__init__(settings, size)
+        w, wide = settings.width, self.attention_channels(settings)
         self.reference_encoder = nn.Sequential(
             nn.Conv2d(1, w, 6, 4, 1), nn.SiLU(), nn.Conv2d(w, 2 * w, 3, 2, 1), nn.SiLU()
         )
@@ -83,18 +84,24 @@ class StrokeGenerator(nn.Module):
         for parameter in (*self.local.parameters(), *self.overall.parameters()):
             nn.init.zeros_(parameter)
 
+    @staticmethod
+    def attention_channels(settings: NetworkSettings) -> int:
+        return 4 * settings.width
+
     def encode(self, references: Tensor) -> Tensor:
         """Return, for each reference, a summary and then its places, as N x tokens x channels."""
         ink = _ink(references)
-        tokens = self.reference_tokens((self.reference_encoder(2 * ink) + self.reference_places).flatten(2).mT)
+        features = self.reference_encoder(2 * ink) + self.reference_places
+        tokens = self.reference_tokens(features.flatten(2).mT)
         summary = self.reference_summary(torch.cat([tokens.mean(1), measure(ink)], 1))
         return torch.cat([summary[:, None], tokens], 1)
 
-    def read(self, content: Tensor) -> Content:
+    def encode_content(self, content: Tensor) -> Content:
         ink = _ink(content)
         with full_precision(ink):
             skeleton = find_skeleton(ink, self.thinning(ink))
-        planes = torch.cat([2 * ink, (places(ink) / (GRID / 2)).expand(ink.shape[0], -1, -1, -1)], 1)
+        coordinates = (places(ink) / (GRID / 2)).expand(ink.shape[0], -1, -1, -1)
+        planes = torch.cat([2 * ink, coordinates], 1)
         return Content(self.content_encoder(planes), measure(ink), skeleton)
 
     def draw(self, content: Content, styles: Tensor) -> Drawing:
@@ -112,12 +119,13 @@ class StrokeGenerator(nn.Module):
         own = self.norm(features.flatten(2).mT)
         known = torch.cat([own, references], 1)
         projected = (self.query(own), self.key(known), self.value(known))
-        q, k, v = (each.unflatten(2, (self.heads, -1)).transpose(1, 2) for each in projected)
+        q, k, v = (each.unflatten(2, (self.settings.heads, -1)).transpose(1, 2) for each in projected)
         gathered = self.join(functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
         return torch.unflatten(gathered, 1, (_TOKENS, _TOKENS)).permute(0, 3, 1, 2)
 
     def _redraw(self, skeleton: Skeleton, local: Tensor, overall: Tensor) -> Tensor:
-        points, (thick, upright) = skeleton.points, skeleton.traits.unbind(2)
+        points = skeleton.points
+        thick, upright = skeleton.traits.unbind(2)
         grid = points[:, None] / (GRID / 2)
         local = functional.grid_sample(local, grid, align_corners=False)[:, :, 0].mT
         linear, shift, pen = overall.split([4, 2, 3], 1)
@@ -126,7 +134,8 @@ class StrokeGenerator(nn.Module):
         weight, contrast = (0.2 * pen[:, None, :2] + 0.3 * torch.tanh(local[..., 2:])).unbind(2)
         growth = weight + contrast * upright + 0.3 * pen[:, 2:] * thick
         smooth = skeleton.smoother @ torch.cat([points, growth[..., None]], 2)
-        return render(smooth[..., :2], 1.4 * smooth[..., 2].clamp(-0.9, 1.3).exp(), skeleton.is_real, self.size)
+        radii = 1.4 * smooth[..., 2].clamp(-0.9, 1.3).exp()
+        return render(smooth[..., :2], radii, skeleton.is_real, self.size)
 
 
 def _ink(glyphs: Tensor) -> Tensor:

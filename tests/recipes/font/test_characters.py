@@ -1,0 +1,40 @@
+import json
+
+import pytest
+
+from calotype.errors import CalotypeError
+from calotype.recipes.font.glyphs.characters import read_characters
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.txt"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "湖 A\r\ne\u0301\u3000湖\u200b\uf900\n"),
+        ("a.txt", "U+6E56\nU+0041\nU+00E9\nU+F900\n"),
+        ("a.txt", '["6E56", "41", "E9", "F900"]'),
+        ("a.txt", "```\n湖Aé\uf900\n```\n"),
+        ("a.JSON", json.dumps(["湖", "A", " ", "e\u0301", "\uf900"])),
+        ("a.json", '[28246, "0x41", "U+00e9", 63744, 65]'),
+    ],
+)
+def test_character_lists(saved, name, content):
+    assert read_characters(saved(content, name)) == ["湖", "A", "é", "\uf900"]
+
+
+def test_brackets_in_plain_text_are_characters(saved):
+    assert read_characters(saved("[]{}1")) == list("[]{}1")
+
+
+@pytest.mark.parametrize("content", ['["word"]', "[1114112]", '["D800"]', "[true]", '{"a": 1}', "[]", '["41"'])
+def test_bad_character_lists(saved, content):
+    with pytest.raises(CalotypeError, match=r"list\.json"):
+        read_characters(saved(content, "list.json"))
