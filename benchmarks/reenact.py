@@ -33,10 +33,10 @@ def _step(runtime: Runtime) -> Job:
 
 def _frames(runtime: Runtime) -> Job:
     model = predictor(Reenact, runtime)
-    source, driving = model.see(_crops(1, 256)), _crops(FRAMES_PER_BATCH, 256)
+    source, driving = model.encode(_crops(1, 256)), _crops(FRAMES_PER_BATCH, 256)
 
     def run() -> np.ndarray:
-        motion = model.see(driving).motion
+        motion = model.encode(driving).motion
         return model.transfer(source, motion, motion, mode="both")
 
     return Job(run, FRAMES_PER_BATCH)

@@ -49,7 +49,7 @@ def test_each_driver_lends_only_its_own_part(predictor, faces):
 def test_a_warp_driven_by_its_source_keeps_every_pixel_of_a_larger_picture(predictor, faces):
     model = predictor("warp")
     (source,) = faces(1, 96)
-    portrait = model.see(source[None])
+    portrait = model.encode(source[None])
     motion = portrait.motion.clone()
     assert difference(model.transfer(portrait, motion, motion, mode="both")[0], source) == 0
 
@@ -58,7 +58,7 @@ def test_a_warp_follows_its_points_exactly_when_they_move_as_one(predictor):
     networks = predictor("warp").generator
     grid, move = positions(torch.zeros(1), 32, 32), torch.tensor([[0.5, -0.3, 0.8, 0.4]])
     # A picture of its own coordinates shows where each pixel was read.
-    (portrait,) = networks.see(torch.cat([grid, grid[..., :1]], -1).permute(2, 0, 1)[None])
+    (portrait,) = networks.encode(torch.cat([grid, grid[..., :1]], -1).permute(2, 0, 1)[None])
     points, expression = networks.split(portrait.motion)
     portrait.own = torch.cat([head_move(points, move).flatten(1), expression], 1)
     portrait.expression = portrait.own
@@ -78,9 +78,9 @@ def test_the_graph_computes_the_three_modes(kind, predictor, faces):
 @kinds
 def test_a_changed_portrait_knows_its_motion(kind, predictor, faces):
     networks = predictor(kind).generator
-    source, driver = networks.see(*signed_from_pixels(torch.tensor(np.stack(faces(2)))).split(1))
+    source, driver = networks.encode(*signed_from_pixels(torch.tensor(np.stack(faces(2)))).split(1))
     result = source.with_expression(driver.motion).with_pose(driver.motion)
-    expected = driver.motion if kind == "warp" else networks.see(result.image)[0].motion
+    expected = driver.motion if kind == "warp" else networks.encode(result.image)[0].motion
     torch.testing.assert_close(result.motion, expected)
 
 

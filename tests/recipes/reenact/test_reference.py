@@ -14,7 +14,8 @@ from calotype.nn.perceptual import Perceptual, shrink
 from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.reenact.convert import our_name, translate
 from calotype.recipes.reenact.data import Pair
-from calotype.recipes.reenact.networks.dpe import Discriminator, warp
+from calotype.recipes.reenact.networks.discriminator import Discriminator
+from calotype.recipes.reenact.networks.dpe import warp
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.settings import ReenactSettings
 from calotype.recipes.reenact.training import Reenact
@@ -81,7 +82,7 @@ def model(weights, tmp_path_factory):
 
 def test_codes_and_every_stage_of_a_decoder(model, cases):
     networks, seen = model.generator, {}
-    source, driver = networks.see(images(cases["source"][:1]), images(cases["driving"][:1]))
+    source, driver = networks.encode(images(cases["source"][:1]), images(cases["driving"][:1]))
     close(source.encoded[0], cases["code_source"])
     close(driver.encoded[0], cases["code_driving"])
     close(networks.motion.magnitudes(driver.encoded[0]), cases["alpha"])
@@ -104,7 +105,7 @@ def test_codes_and_every_stage_of_a_decoder(model, cases):
 
 
 def test_the_other_modes(model, cases):
-    source, driver, other = model.generator.see(
+    source, driver, other = model.generator.encode(
         *images(cases["source"][:1]).split(1), *images(cases["driving"]).split(1)
     )
     expression = source.with_expression(driver.motion)
@@ -131,7 +132,7 @@ def test_the_published_size_folded_as_for_prediction(cases):
     model = ReenactModel(ReenactSettings(), {})
     model.generator.load_state_dict(translate(weights["gen"]))
     model.for_prediction(Runtime())
-    source, driver = model.see(cases["source_256"]), model.see(cases["driving_256"])
+    source, driver = model.encode(cases["source_256"]), model.encode(cases["driving_256"])
     both = source.with_expression(driver.motion).with_pose(driver.motion).image
     close(both[..., ::4, ::4], cases["out_both_256"])
     (logits,) = discriminator(256, weights["dis"])(torch.cat([source.image, driver.image]))

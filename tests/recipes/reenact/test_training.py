@@ -11,10 +11,10 @@ from calotype.engine.step.update import Updater
 from calotype.errors import CalotypeError, UsageError
 from calotype.nn.perceptual import Perceptual
 from calotype.recipes.reenact.data import Animations, Pair
-from calotype.recipes.reenact.networks.dpe import Discriminator
+from calotype.recipes.reenact.networks.discriminator import Discriminator
 from calotype.recipes.reenact.scoring import ReenactScorer
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
-from calotype.recipes.reenact.training import Reenact, _r1
+from calotype.recipes.reenact.training import Reenact, _summed_r1
 
 
 def update(model, frames, step=1, precision="fp32"):
@@ -50,7 +50,8 @@ def test_r1_is_lazy_and_counts_for_the_steps_between(random_model, faces):
 
 def test_r1_is_the_squared_gradient_norm_and_can_be_learned_from():
     slope = torch.full((3, 2, 2), 0.5, requires_grad=True)
-    penalty = _r1(lambda *batches: [(batch * slope).sum((1, 2, 3)) for batch in batches], *torch.rand(2, 5, 3, 2, 2))
+    reals = torch.rand(2, 5, 3, 2, 2)
+    penalty = _summed_r1(lambda *batches: [(batch * slope).sum((1, 2, 3)) for batch in batches], *reals)
     assert penalty.item() == pytest.approx(2 * 12 * 0.5**2)
     torch.testing.assert_close(torch.autograd.grad(penalty, slope)[0], torch.full_like(slope, 2.0))
 

@@ -76,14 +76,15 @@ def find_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skip
     entries = {entry.name.lower(): entry for entry in sorted(root.iterdir())}
     databases = sorted((int(name), path) for name, path in entries.items() if _is_database(path))
     if databases:
-        lists = [entries[name] for stem in SPLIT_NAMES[split] if (name := f"{stem}_list.txt") in entries]
+        names = [f"{stem}_list.txt" for stem in SPLIT_NAMES[split]]
+        lists = [entries[name] for name in names if name in entries]
         nearest = next((path for side, path in databases if side >= size), databases[-1][1])
         return _listed_clips(lists[0], Database(nearest)) if lists else ([], [])
     folders = {
         kind: entries[name]
         for kind, names in SPLIT_NAMES.items()
         for name in names
-        if (name in entries and entries[name].is_dir())
+        if name in entries and entries[name].is_dir()
     }
     if split in folders:
         return _video_clips(folders[split], find_files(folders[split], VIDEO_SUFFIXES))

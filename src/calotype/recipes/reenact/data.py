@@ -3,13 +3,14 @@
 import logging
 import math
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from calotype.engine.contract.samples import Data, Samples
-from calotype.engine.contract.splits import hold_out
+from calotype.engine.contract.splits import hold_out_groups
 from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
 from calotype.media.files.cache import DecodedCache
@@ -92,7 +93,8 @@ class Animations(Samples):
         places = numbers * self.ends[-1] // self.count
         which = int(np.searchsorted(self.ends, places[0], side="right"))
         clip, end = self.clips[which], self.ends[which]
-        first, *later = clip.read([0, *(places[places < end] - end + clip.length).tolist()], self.size)
+        indices = places[places < end] - end + clip.length
+        first, *later = clip.read([0, *indices.tolist()], self.size)
         return {n: Example(first, frame, which, n) for n, frame in enumerate(later, start)}
 
 
@@ -100,10 +102,7 @@ def training_data(root: Path, settings: ReenactSettings) -> Data:
     train, skipped = _required_clips(root, "train", settings.size)
     validation, also_skipped = find_clips(root, "val", settings.size)
     if not validation:
-        people = _by_person(train)
-        groups = people if len(people) > 1 else [[clip] for clip in train]
-        kept, held = hold_out(groups, settings.validation_share if settings.validate_every else 0)
-        train, validation = ([clip for group in part for clip in group] for part in (kept, held))
+        train, validation = _hold_out(train, settings.validation_share if settings.validate_every else 0)
     most = settings.evaluation.validation_frames
     animations = Animations(validation, settings.size, most) if validation else None
     if animations is None and settings.validate_every and settings.validation_share:
@@ -115,6 +114,14 @@ def test_data(root: Path, settings: ReenactSettings) -> Animations:
     clips, skipped = _required_clips(root, "test", settings.size)
     warn_of(skipped)
     return Animations(clips, settings.size)
+
+
+def _hold_out(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
+    """Hold out whole people or, where there is only one, some of their clips."""
+    people = _by_person(clips)
+    if len(people) == 1:
+        return hold_out_groups(clips, lambda clip: clip.name, share)
+    return hold_out_groups(list(chain.from_iterable(people)), person, share)
 
 
 def _required_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skipped]]:

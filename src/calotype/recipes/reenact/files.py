@@ -68,8 +68,8 @@ def _animate(
     for shots, *driven in zip(read_ahead(batched(source.shots(times()), FRAMES_PER_BATCH)), *streams, strict=True):
         if source.video or portrait is None:
             seen = shots if source.video else shots[:1]
-            side = model.source_side(max(shot.side for shot in seen))
-            portrait = model.see(np.stack([shot.crop(side) for shot in seen]))
+            side = model.generator.source_side(max(shot.side for shot in seen))
+            portrait = model.encode(np.stack([shot.crop(side) for shot in seen]))
         motions = [portrait.motion + motion if relative else motion for motion in driven]
         yield from zip(shots, model.transfer(portrait, motions[0], motions[-1], mode=mode), strict=True)
 
@@ -80,7 +80,7 @@ def _motions(model: ReenactModel, driver: Footage, times: Iterable[Fraction], *,
     for shots in read_ahead(batched(driver.shots(times, only_faces=True), FRAMES_PER_BATCH)):
         if driver.video or first is None:
             seen = shots if driver.video else shots[:1]
-            motions = model.see(np.stack([shot.crop(model.settings.size) for shot in seen])).motion
+            motions = model.encode(np.stack([shot.crop(model.settings.size) for shot in seen])).motion
             first = motions[:1] if first is None else first
         yield (motions - first if relative else motions).expand(len(shots), -1)
 

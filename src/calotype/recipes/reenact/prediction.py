@@ -12,13 +12,11 @@ from calotype.media.faces.boxes import resize
 from calotype.media.images import as_rgb
 from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
 from calotype.recipes.reenact.modes import check_mode
-from calotype.recipes.reenact.networks.dpe import Dpe
-from calotype.recipes.reenact.networks.portrait import Portrait
-from calotype.recipes.reenact.networks.warp import Warper
+from calotype.recipes.reenact.networks import KINDS
+from calotype.recipes.reenact.networks.base import Generator, Portrait
 from calotype.recipes.reenact.settings import ReenactSettings
 
 FRAMES_PER_BATCH = 4
-_LARGEST_WARP = 1024
 
 Picture = np.ndarray | Image.Image
 
@@ -26,10 +24,7 @@ Picture = np.ndarray | Image.Image
 class ReenactModel(Model[ReenactSettings]):
     def __init__(self, settings: ReenactSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
-        size, network = settings.size, settings.network
-        self.generator = (
-            Dpe(size, network.width, network.motion) if network.kind == "published" else Warper(size, network.width)
-        )
+        self.generator = KINDS[settings.network.kind](settings.size, settings.network)
 
     def predict(self, source: Picture, driving: Picture, pose: Picture | None = None, *, mode: str = "both") -> Picture:
         """Give the face crop `source` the expression, the pose or both of `driving`; `pose` may lend its own.
@@ -39,30 +34,27 @@ class ReenactModel(Model[ReenactSettings]):
         check_mode(mode, separate_pose=pose is not None)
         picture = as_rgb(source)
         height, width = picture.shape[:2]
-        side = self.source_side(max(height, width))
-        portrait = self.see(resize(picture, side, side)[None])
+        side = self.generator.source_side(max(height, width))
+        portrait = self.encode(resize(picture, side, side)[None])
         expressions = self._motions(driving)
         poses = expressions if pose is None else self._motions(pose)
         if 1 not in (len(expressions), len(poses)) and len(expressions) != len(poses):
             raise UsageError(f"`driving` has {len(expressions)} frames, but `pose` has {len(poses)}.")
-        batches = (motions.split(FRAMES_PER_BATCH) for motions in torch.broadcast_tensors(expressions, poses))
-        results = [
-            resize(face, width, height)
-            for motions in zip(*batches, strict=True)
-            for face in self.transfer(portrait, *motions, mode=mode)
-        ]
+        expressions, poses = torch.broadcast_tensors(expressions, poses)
+        results = []
+        for start in range(0, len(poses), FRAMES_PER_BATCH):
+            batch = slice(start, start + FRAMES_PER_BATCH)
+            faces = self.transfer(portrait, expressions[batch], poses[batch], mode=mode)
+            results += [resize(face, width, height) for face in faces]
         if _is_clip(driving) or _is_clip(pose):
             return np.stack(results)
         return Image.fromarray(results[0]) if isinstance(source, Image.Image) else results[0]
 
-    def source_side(self, available: int) -> int:
-        """The size at which to give `see` a source crop of `available` pixels. A warp keeps all its detail."""
-        return self.settings.size if isinstance(self.generator, Dpe) else min(available, _LARGEST_WARP)
-
-    def see(self, crops: np.ndarray) -> Portrait:
+    def encode(self, crops: np.ndarray) -> Portrait:
         """Encode uint8 crops, N x side x side x 3."""
         with self.inference():
-            return self.generator.see(signed_from_pixels(self.runtime.move(torch.tensor(crops)), self.runtime.dtype))[0]
+            images = signed_from_pixels(self.runtime.move(torch.tensor(crops)), self.runtime.dtype)
+            return self.generator.encode(images)[0]
 
     def transfer(self, source: Portrait, expression: Tensor, pose: Tensor, *, mode: str) -> np.ndarray:
         """Return uint8 crops of `source` under a batch of motions."""
@@ -102,7 +94,7 @@ class ReenactModel(Model[ReenactSettings]):
             raise UsageError("A driver needs at least one frame.")
         crops = np.stack([resize(as_rgb(frame), size, size) for frame in frames])
         starts = range(0, len(crops), FRAMES_PER_BATCH)
-        return torch.cat([self.see(crops[start : start + FRAMES_PER_BATCH]).motion for start in starts])
+        return torch.cat([self.encode(crops[start : start + FRAMES_PER_BATCH]).motion for start in starts])
 
 
 def _is_clip(driver: Picture | None) -> bool:
@@ -110,12 +102,13 @@ def _is_clip(driver: Picture | None) -> bool:
 
 
 class _Exported(nn.Module):
-    def __init__(self, generator: Dpe | Warper) -> None:
+    def __init__(self, generator: Generator) -> None:
         super().__init__()
         self.generator = generator
 
     def forward(self, source: Tensor, driving: Tensor) -> tuple[Tensor, ...]:
-        (portrait,), (driver,) = (self.generator.see(signed_from_pixels(pixels)) for pixels in (source, driving))
+        (portrait,) = self.generator.encode(signed_from_pixels(source))
+        (driver,) = self.generator.encode(signed_from_pixels(driving))
         expression = portrait.with_expression(driver.motion)
         results = expression, portrait.with_pose(driver.motion), expression.with_pose(driver.motion)
         return tuple(from_signed(result.image).permute(0, 2, 3, 1) for result in results)

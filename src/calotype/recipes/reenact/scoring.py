@@ -10,7 +10,7 @@ from calotype.nn import metrics
 from calotype.nn.pictures import from_signed, signed_from_pixels
 from calotype.recipes.reenact.data import Animations, Example
 from calotype.recipes.reenact.moves import moved
-from calotype.recipes.reenact.networks.portrait import Portrait
+from calotype.recipes.reenact.networks.base import Portrait
 from calotype.recipes.reenact.prediction import ReenactModel
 
 _METRICS = {"psnr": metrics.psnr, "ssim": metrics.ssim, "l1": metrics.l1}
@@ -29,7 +29,7 @@ class ReenactScorer(Scorer[ReenactModel]):
         sign = (1 - 2 * (batch.number // len(_HEAD_MOVES) % 2)).to(later)[:, None]
         head = sign * torch.nn.functional.one_hot(move, len(_HEAD_MOVES))
         with self.model.inference():
-            source, driver, *others = self.model.generator.see(
+            source, driver, *others = self.model.generator.encode(
                 first, later, moved(later, head=head), moved(later, mouth=sign * sign.new_tensor([1.0, 1.0, -1.0]))
             )
             expression, pose = source.with_expression(driver.motion), source.with_pose(driver.motion)

@@ -1,19 +1,12 @@
 """The reenact recipe's settings and presets."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Section, Settings, Weight
-
-
-class NetworkSettings(Section):
-    kind: Literal["published", "warp"] = "published"
-    """The published networks, or a small one that only warps its source and learns in minutes."""
-    width: Annotated[int, Field(ge=4, le=2048, multiple_of=4)] = 512
-    """Channels in the widest layers, and the length of DPE's code."""
-    motion: Annotated[int, Field(ge=1, le=512)] = 20
-    """How many numbers describe a frame's motion (published)."""
+from calotype.recipes.reenact.networks import KINDS
+from calotype.recipes.reenact.networks.settings import NetworkSettings
 
 
 class LossSettings(Section):
@@ -58,6 +51,8 @@ def _lazy_adam(interval: int) -> GroupSettings:
 
 
 class ReenactSettings(Settings):
+    network_kinds = KINDS
+
     steps: Count | None = 1_600_000
     batch_size: Count = 64
     size: Annotated[int, Field(ge=16, le=1024)] = 256
@@ -78,8 +73,7 @@ class ReenactSettings(Settings):
             raise ValueError(f"`size` ({self.size}) should be a power of two, such as 64 or 256")
         if self.size < 2**self.loss.scales:
             raise ValueError(f"`size` ({self.size}) is too small for {self.loss.scales} `loss.scales`")
-        if self.network.kind == "published" and self.network.motion > self.network.width:
-            raise ValueError(f"`network.motion` ({self.network.motion}) exceeds `network.width`")
+        KINDS[self.network.kind].check(self.network)
         return self
 
 

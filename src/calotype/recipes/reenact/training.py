@@ -2,26 +2,25 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import l1_loss, softplus
+from torch.nn.functional import l1_loss
 
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Recipe
 from calotype.engine.contract.samples import Data, Samples
+from calotype.nn.adversarial import logistic_loss, r1_penalty
 from calotype.nn.perceptual import Perceptual
 from calotype.nn.pictures import from_signed, sheet, signed_from_pixels
-from calotype.nn.precision import full_precision
 from calotype.recipes.reenact import data
 from calotype.recipes.reenact.convert import read_original
 from calotype.recipes.reenact.demo import make_demo
 from calotype.recipes.reenact.moves import REFRAMING_AMOUNTS, moved, recoloured, reframed
-from calotype.recipes.reenact.networks.dpe import Discriminator
-from calotype.recipes.reenact.networks.portrait import Portrait
-from calotype.recipes.reenact.networks.warp import Warper
+from calotype.recipes.reenact.networks.base import Portrait
+from calotype.recipes.reenact.networks.discriminator import Discriminator
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.scoring import ReenactScorer
 from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
@@ -29,6 +28,16 @@ from calotype.recipes.reenact.settings import PRESETS, ReenactSettings
 _CRITIC_WEIGHT = 10.0
 _MOUTH_WEIGHT = 5.0
 """A mouth is a small part of a picture."""
+
+
+class _Comparison(NamedTuple):
+    """An output and its target, with the weights of their perceptual and pixel distances."""
+
+    name: str
+    perceptual: float
+    pixel: float
+    output: Tensor
+    target: Tensor
 
 
 class Reenact(Recipe[ReenactSettings, ReenactModel]):
@@ -51,45 +60,57 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         return groups
 
     def step(self, batch: data.Pair, context: Context) -> Losses:
-        generator, loss = self.model.generator, self.settings.loss
-        frames = [signed_from_pixels(pixels, self.model.runtime.dtype) for pixels in batch[:2]]
-        if self.settings.data.augment and context.training:
-            look = 2 * context.rand(8) - 1
-            source, target = recoloured(frames[0], look), recoloured(frames[1], look)
-            a, b, as_framed = generator.see(*reframed(source, target, 2 * context.rand(REFRAMING_AMOUNTS) - 1), source)
-        else:
-            a, b = generator.see(*frames)
-            as_framed = a
+        loss = self.settings.loss
+        a, b, as_framed = self._encode(batch, context)
         # Each frame is taken to the other in two moves. Both ways pass through A's pose with B's expression.
         from_a, from_b = a.with_expression(b.motion), b.with_pose(a.motion)
         b_hat, a_hat = from_a.with_pose(b.motion).image, from_b.with_expression(a.motion).image
 
-        distances = [("transfer", 1.0, 2.0, b_hat, b.image), ("transfer", 1.0, 2.0, a_hat, a.image)]
+        comparisons = [
+            _Comparison("transfer", 1.0, 2.0, b_hat, b.image),
+            _Comparison("transfer", 1.0, 2.0, a_hat, a.image),
+        ]
         if loss.halfway:
-            distances.append(("halfway", 2 * loss.halfway, loss.halfway, from_a.image, from_b.image))
+            comparisons.append(_Comparison("halfway", 2 * loss.halfway, loss.halfway, from_a.image, from_b.image))
         if loss.identity:
             for same in (a.with_expression(a.motion), a.with_pose(a.motion)):
-                distances.append(("identity", 2 * loss.identity, loss.identity, same.image, a.image))
-        terms = self._distance_terms(distances)
+                comparisons.append(_Comparison("identity", 2 * loss.identity, loss.identity, same.image, a.image))
+        terms = self._distance_terms(comparisons)
         if loss.separation:
             terms["separation"] = loss.separation * self._separation(as_framed, context)
-        if isinstance(generator, Warper):
-            terms["drift"] = generator.drift(as_framed.motion)
+        terms |= self.model.generator.extra_losses(as_framed)
         if self.discriminator is None:
             return {"generator": terms}
 
         fakes, reals = self.discriminator(b_hat, a_hat), self.discriminator(b.image, a.image)
-        terms["adversarial"] = loss.adversarial * _summed_softplus(fakes, -1)
-        critic = {"adversarial": _CRITIC_WEIGHT * (_summed_softplus(reals, -1) + _summed_softplus(fakes, 1))}
+        terms["adversarial"] = loss.adversarial * _summed_logistic(fakes, real=True)
+        mistakes = _summed_logistic(reals, real=True) + _summed_logistic(fakes, real=False)
+        critic = {"adversarial": _CRITIC_WEIGHT * mistakes}
         if loss.r1 and context.training and context.step % loss.r1_every == 0:
-            critic["r1"] = _CRITIC_WEIGHT * loss.r1_every * loss.r1 / 2 * _r1(self.discriminator, a.image, b.image)
+            penalty = _summed_r1(self.discriminator, a.image, b.image)
+            critic["r1"] = _CRITIC_WEIGHT * loss.r1_every * loss.r1 / 2 * penalty
         return {"generator": terms, "discriminator": critic}
 
-    def _distance_terms(self, distances: list[tuple[str, float, float, Tensor, Tensor]]) -> dict[str, Tensor]:
-        """Sum by name; each row is a name, a perceptual and a pixel weight, an output and its target."""
+    def _encode(self, batch: data.Pair, context: Context) -> list[Portrait]:
+        """Return both frames, augmented, and the first as its clip frames it."""
+        first, second = self._images(batch)
+        if not (self.settings.data.augment and context.training):
+            a, b = self.model.generator.encode(first, second)
+            return [a, b, a]
+        look = 2 * context.rand(8) - 1
+        first, second = recoloured(first, look), recoloured(second, look)
+        source, target = reframed(first, second, 2 * context.rand(REFRAMING_AMOUNTS) - 1)
+        return self.model.generator.encode(source, target, first)
+
+    def _images(self, batch: data.Pair) -> tuple[Tensor, Tensor]:
+        dtype = self.model.runtime.dtype
+        return signed_from_pixels(batch.source, dtype), signed_from_pixels(batch.target, dtype)
+
+    def _distance_terms(self, comparisons: list[_Comparison]) -> dict[str, Tensor]:
+        """Sum the weighted distances by name."""
         loss, terms = self.settings.loss, dict[str, Tensor]()
-        errors = self.perceptual([(output, target) for *_, output, target in distances]).sum((1, 2))
-        for (name, perceptual, pixel, output, target), error in zip(distances, errors, strict=True):
+        errors = self.perceptual([(each.output, each.target) for each in comparisons]).sum((1, 2))
+        for (name, perceptual, pixel, output, target), error in zip(comparisons, errors, strict=True):
             terms[name] = terms.get(name, 0) + loss.perceptual * perceptual * error
             terms[f"{name}_l1"] = terms.get(f"{name}_l1", 0) + loss.l1 * pixel * l1_loss(output, target)
         return terms
@@ -97,18 +118,18 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
     def _separation(self, source: Portrait, context: Context) -> Tensor:
         """Driven by itself with head and mouth moved, a frame must take the one as pose, the other as expression."""
         head, mouth = (2 * context.rand(7) - 1).split(4, 1)
-        (driver,) = self.model.generator.see(moved(source.image, head=head, mouth=mouth))
+        (driver,) = self.model.generator.encode(moved(source.image, head=head, mouth=mouth))
         pose = l1_loss(source.with_pose(driver.motion).image, moved(source.image, head=head))
         expression = l1_loss(source.with_expression(driver.motion).image, moved(source.image, mouth=mouth))
         return pose + _MOUTH_WEIGHT * expression
 
     def preview(self, batch: data.Pair) -> Mapping[str, Tensor]:
-        source, driver = self.model.generator.see(
-            *(signed_from_pixels(pixels, self.model.runtime.dtype) for pixels in batch[:2])
-        )
+        first, second = self._images(batch)
+        source, driver = self.model.generator.encode(first, second)
         expression = source.with_expression(driver.motion)
         rows = source, driver, expression, source.with_pose(driver.motion), expression.with_pose(driver.motion)
-        return {"source-driver-expression-pose-both": sheet(*(from_signed(row.image) for row in rows))}
+        images = [from_signed(row.image) for row in rows]
+        return {"source-driver-expression-pose-both": sheet(*images)}
 
     @classmethod
     def training_data(cls, root: Path, settings: ReenactSettings) -> Data:
@@ -127,13 +148,14 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
         return read_original(original, overrides)
 
 
-def _summed_softplus(logits: tuple[Tensor, ...], sign: int) -> Tensor:
-    return torch.stack([softplus(sign * batch).mean() for batch in logits]).sum()
+def _summed_logistic(logits: tuple[Tensor, ...], *, real: bool) -> Tensor:
+    return torch.stack([logistic_loss(batch, real=real) for batch in logits]).sum()
 
 
-def _r1(discriminator: Discriminator, *reals: Tensor) -> Tensor:
-    """The squared norm of the logits' gradient at real images: a mean over each batch, summed over batches."""
-    inputs = [batch.detach().requires_grad_() for batch in reals]
-    with full_precision(inputs[0]):  # An unscaled gradient would underflow in float16.
-        gradients = torch.autograd.grad(torch.cat(discriminator(*inputs)).sum(), inputs, create_graph=True)
-    return torch.cat(gradients).square().sum() / len(inputs[0])
+def _summed_r1(discriminator: Discriminator, *reals: Tensor) -> Tensor:
+    """The sum of the R1 penalties of equal batches, from one pass."""
+
+    def logits(images: Tensor) -> Tensor:
+        return torch.cat(discriminator(*images.chunk(len(reals))))
+
+    return len(reals) * r1_penalty(logits, torch.cat(reals))

@@ -1,4 +1,4 @@
-"""DPE's published networks: an encoder, a motion basis, two warping decoders and a discriminator."""
+"""DPE's published networks: an encoder, a motion basis and two warping decoders."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -8,29 +8,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.reenact.networks.portrait import Portrait
+from calotype.recipes.reenact.networks.base import Generator, Portrait
+from calotype.recipes.reenact.networks.settings import NetworkSettings
 from calotype.recipes.reenact.networks.stylegan2 import (
     GAIN,
-    ActivatedConv,
     Conv,
     Equalised,
     Linear,
     ModulatedConv,
-    Residual,
     leaky,
+    level_widths,
     project,
+    trunk,
     upsample,
 )
-
-
-def _widths(size: int, width: int) -> list[int]:
-    """The channels at each resolution from 4 up to `size`."""
-    return [max(min(width, 32 * width >> level), 1) for level in range(2, size.bit_length())]
-
-
-def _trunk(size: int, width: int) -> nn.Sequential:
-    widths = _widths(size, width)[::-1]
-    return nn.Sequential(ActivatedConv(3, widths[0], 1), *(Residual(*pair) for pair in pairwise(widths)))
 
 
 def _chain(*widths: int) -> nn.Sequential:
@@ -40,16 +31,18 @@ def _chain(*widths: int) -> nn.Sequential:
 class Encoder(nn.Module):
     def __init__(self, size: int, width: int) -> None:
         super().__init__()
-        self.trunk = _trunk(size, width)
+        self.trunk = trunk(size, width)
         self.to_code = Conv(width, width, 4, 4)
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Return the code, then the features from resolution 8 upward."""
         features = []
         for block in self.trunk:
-            features.append(x := block(x))
+            x = block(x)
+            features.append(x)
         with full_precision(x):
-            return [self.to_code(at_least_fp32(features.pop())).flatten(1), *features[::-1]]
+            code = self.to_code(at_least_fp32(features.pop())).flatten(1)
+        return [code, *reversed(features)]
 
 
 class Motion(nn.Module):
@@ -122,7 +115,7 @@ class Decoder(nn.Module):
         self.offset: nn.Module = _chain(*[width] * 4)
         self.constant = nn.Parameter(torch.randn(1, width, 4, 4))
         self.start = ModulatedConv(width, width, width)
-        self.levels = nn.Sequential(*(Level(*pair, width) for pair in pairwise(_widths(size, width))))
+        self.levels = nn.Sequential(*(Level(*pair, width) for pair in pairwise(level_widths(size, width))))
 
     def forward(self, motion: Tensor, code: Tensor, *features: Tensor) -> Tensor:
         with full_precision(motion):
@@ -141,23 +134,33 @@ class Decoder(nn.Module):
         return rgb
 
 
-class Dpe(nn.Module):
-    def __init__(self, size: int, width: int, motion: int) -> None:
-        super().__init__()
+class Dpe(Generator):
+    reads = ("width", "motion")
+
+    def __init__(self, size: int, settings: NetworkSettings) -> None:
+        super().__init__(size, settings)
+        width = settings.width
         self.encoder = Encoder(size, width)
-        self.motion: nn.Module = Motion(width, motion)
+        self.motion: nn.Module = Motion(width, settings.motion)
         self.expression = Decoder(size, width)
         self.pose = Decoder(size, width)
 
-    def see(self, *batches: Tensor) -> list[Portrait]:
-        """Encode some batches of images in one pass."""
+    @classmethod
+    def check(cls, settings: NetworkSettings) -> None:
+        if settings.motion > settings.width:
+            raise ValueError(f"`network.motion` ({settings.motion}) exceeds `network.width`")
+
+    def encode(self, *batches: Tensor) -> list[Portrait]:
         encoded = self.encoder(torch.cat(batches))
         counts = [batch.shape[0] for batch in batches]
-        pieces = [whole.split(counts) for whole in (self.motion(encoded[0]), *encoded)]
+        motions = self.motion(encoded[0]).split(counts)
+        pieces = [whole.split(counts) for whole in encoded]
         portraits: list[Portrait] = []
-        for image, motion, *own in zip(batches, *pieces, strict=True):
-            portraits.append(portrait := _Painted(self, image))
-            portrait.motion, portrait.encoded = motion, own
+        for number, image in enumerate(batches):
+            portrait = _Painted(self, image)
+            portrait.motion = motions[number]
+            portrait.encoded = [piece[number] for piece in pieces]
+            portraits.append(portrait)
         return portraits
 
     def fold(self) -> None:
@@ -198,31 +201,10 @@ def _as_affine(layers: nn.Module, width: int) -> Linear:
     """Return the one layer that equals a chain without activations."""
     probes = torch.eye(width + 1, width, dtype=torch.float64)
     with torch.no_grad():
-        *columns, bias = layers.to("cpu", torch.float64)(probes)
+        outputs = layers.to("cpu", torch.float64)(probes)
+    columns, bias = outputs[:-1], outputs[-1]
     layer = Linear(width, width)
-    layer.weight.data, layer.bias.data, layer.scale = (torch.stack(columns) - bias).T.float(), bias.float(), 1.0
+    layer.weight.data = (columns - bias).T.float()
+    layer.bias.data = bias.float()
+    layer.scale = 1.0
     return layer
-
-
-class Discriminator(nn.Module):
-    def __init__(self, size: int, width: int) -> None:
-        super().__init__()
-        self.trunk = _trunk(size, width)
-        self.conv = ActivatedConv(width + 1, width, 3)
-        self.hidden = Linear(16 * width, width)
-        self.to_logit = Linear(width, 1)
-
-    def forward(self, *batches: Tensor) -> tuple[Tensor, ...]:
-        """Return the logits of each batch, as separate calls would."""
-        x = self.trunk(torch.cat(batches).contiguous(memory_format=torch.channels_last))
-        spread = torch.cat([_spread(part) for part in x.chunk(len(batches))])
-        x = self.conv(torch.cat([x, spread.to(x.dtype).view(-1, 1, 1, 1).expand(-1, 1, 4, 4)], 1))
-        logits: Tensor = self.to_logit(GAIN * leaky(self.hidden(x.flatten(1))))
-        return logits.chunk(len(batches))
-
-
-def _spread(x: Tensor) -> Tensor:
-    """Each sample's standard deviation within its group: of 4, or the next size that divides the batch."""
-    group = next(size for size in (4, 3, 2, 1) if len(x) % size == 0)
-    variance = torch.unflatten(at_least_fp32(x), 0, (group, -1)).var(0, correction=0)
-    return (variance + 1e-8).sqrt().mean((1, 2, 3)).repeat(group)

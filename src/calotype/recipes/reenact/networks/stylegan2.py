@@ -1,6 +1,7 @@
 """StyleGAN2's layers, with every constant factor moved from the activations to the weights."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -94,6 +95,18 @@ class Residual(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         total: Tensor = self.second(self.blur(self.first(x))) + self.skip(self.shrink(x))
         return total
+
+
+def level_widths(size: int, width: int) -> list[int]:
+    """The channels at each resolution from 4 up to `size`."""
+    return [max(min(width, 32 * width >> level), 1) for level in range(2, size.bit_length())]
+
+
+def trunk(size: int, width: int) -> nn.Sequential:
+    """From an image of `size` pixels down to 4 x 4."""
+    widths = level_widths(size, width)[::-1]
+    layers = nn.Sequential(ActivatedConv(3, widths[0], 1))
+    return layers.extend(Residual(inputs, outputs) for inputs, outputs in pairwise(widths))
 
 
 class ModulatedConv(nn.Module):

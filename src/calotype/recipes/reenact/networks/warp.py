@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.recipes.reenact.moves import positions, sample, times
-from calotype.recipes.reenact.networks.portrait import Portrait
+from calotype.recipes.reenact.networks.base import Generator, Portrait
+from calotype.recipes.reenact.networks.settings import NetworkSettings
 
 # The right half of each set. A turning head slides its face within its outline, so both need points.
 _FACE_POINTS = [(0.15, -0.4), (0.2, -0.05), (0.3, 0.3)]
@@ -22,6 +23,7 @@ _EXPRESSION_POINTS = [(-0.3, 0.3), (0.3, 0.3), (0.0, 0.15), (0.0, 0.4), (0.0, 0.
 _POINT_REACH, _MARK_REACH = 0.35, 0.2
 _FACE_CENTRE, _FACE_REACH = (0.0, 0.27), 0.6
 _FACE_SIDE, _FIELD_SIDE, _LATTICE_SIDE = 32, 16, 17
+_LARGEST_SOURCE = 1024
 
 
 def _block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -55,13 +57,14 @@ def _fit(weights: Tensor, start: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     return turn, end - times(turn, start)
 
 
-class Warper(nn.Module):
+class Warper(Generator):
+    reads = ("width",)
     template: Tensor
     marks: Tensor
 
-    def __init__(self, size: int, width: int) -> None:
-        super().__init__()
-        self.size = size
+    def __init__(self, size: int, settings: NetworkSettings) -> None:
+        super().__init__(size, settings)
+        width = settings.width
         template = torch.tensor([(side * x, y) for x, y in _FACE_POINTS + _OUTLINE_POINTS for side in (-1, 1)])
         self.register_buffer("template", template, persistent=False)
         self.rest = nn.Parameter(template[: 2 * len(_FACE_POINTS)].clone())
@@ -84,8 +87,8 @@ class Warper(nn.Module):
         bumps = (-(cells - marks[:, None]).square().sum(-1) / (2 * _MARK_REACH**2)).exp()
         self.fields = nn.Parameter(torch.kron(-0.5 * torch.eye(2, 3)[None], bumps[:, None]).flatten(0, 1))
 
-    def see(self, *batches: Tensor) -> list[Portrait]:
-        """Encode some batches of images in one pass. They may be larger than the training size."""
+    def encode(self, *batches: Tensor) -> list[Portrait]:
+        """The images may be larger than the training size."""
         images = torch.cat([self._shrunk(batch) for batch in batches])
         points = self._points(images)
         with full_precision(images):
@@ -96,14 +99,15 @@ class Warper(nn.Module):
         motions = motion.split([batch.shape[0] for batch in batches])
         return [_Warped(self, batch, own, own, own) for batch, own in zip(batches, motions, strict=True)]
 
-    def fold(self) -> None:
-        """There is nothing to fold."""
+    def source_side(self, available: int) -> int:
+        """A warp keeps all of its source's detail."""
+        return min(available, _LARGEST_SOURCE)
 
-    def drift(self, motion: Tensor) -> Tensor:
-        """A loss on face crops that keeps the points spread out, and the face's at the same places on everyone."""
-        points = self.split(motion)[0]
+    def extra_losses(self, portrait: Portrait) -> dict[str, Tensor]:
+        """`drift` keeps the points spread out, and the face's at the same places on everyone."""
+        points = self.split(portrait.motion)[0]
         face = points[:, : len(self.rest)]
-        return (points - self.template).square().mean() + 0.3 * (face - self.rest).square().mean()
+        return {"drift": (points - self.template).square().mean() + 0.3 * (face - self.rest).square().mean()}
 
     def split(self, motion: Tensor) -> tuple[Tensor, Tensor]:
         count = len(self.template)
