@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from calotype.cli import options
 from calotype.engine.contract.registry import find_recipe
@@ -26,7 +27,9 @@ def run(arguments: Namespace) -> None:
         raise CalotypeError(f"{arguments.original} does not exist. Give the original's checkpoint or run folder.")
     check_output(arguments.out, inputs=[arguments.original], overwrite=arguments.overwrite)
     recipe = find_recipe(arguments.recipe)
-    overrides = {key: value for layer in options.assignments(arguments) for key, value in flatten(layer).items()}
+    overrides: dict[str, Any] = {}
+    for assignment in options.assignments(arguments):
+        overrides |= flatten(assignment)
     converted = recipe.convert(arguments.original, overrides)
     header = header_for(
         recipe, converted.model, origin=converted.origin, licence=converted.licence, step=converted.step

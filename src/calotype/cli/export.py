@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from typing import Any
 
 from calotype.cli import options, tables
 from calotype.errors import UsageError
@@ -34,14 +35,12 @@ def run(arguments: Namespace) -> None:
     }
     session, error = export_onnx(model, arguments.out, metadata)
     print(f"Wrote {arguments.out}. In ONNX Runtime it is within {error:.2g} of PyTorch.")
-    ends = [("input", end) for end in session.get_inputs()] + [("output", end) for end in session.get_outputs()]
-    rows = (
-        [
-            role,
-            end.name,
-            end.type.removeprefix("tensor(").rstrip(")"),
-            " x ".join(str(side or "any") for side in end.shape),
-        ]
-        for role, end in ends
-    )
+    rows = [_row("input", value) for value in session.get_inputs()]
+    rows += [_row("output", value) for value in session.get_outputs()]
     tables.print_table(["", "name", "type", "shape"], rows, text_columns=4)
+
+
+def _row(role: str, value: Any) -> list[str]:
+    element_type = value.type.removeprefix("tensor(").rstrip(")")
+    shape = " x ".join(str(side or "any") for side in value.shape)
+    return [role, value.name, element_type, shape]

@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from textwrap import indent, shorten
+from typing import TYPE_CHECKING, Any
 
 from calotype.cli import options, tables
 
 if TYPE_CHECKING:
+    from calotype.engine.contract.model import Model
     from calotype.engine.reporting.model_summary import LayerSummary
+    from calotype.engine.storage.model_file import Header
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
@@ -19,40 +22,53 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from textwrap import indent, shorten
-
-    from calotype.engine.config.resolve import without_unused
-    from calotype.engine.reporting.model_summary import count_parameters, layer_table, summarise_layers
+    from calotype.engine.reporting.model_summary import count_parameters
     from calotype.engine.storage.load_model import open_model
-    from calotype.media.text.yaml_json import dump_yaml
 
     stored = open_model(arguments.model, arguments.recipe)
-    model, header = stored.build(), stored.header
-    validation, layers = header.validation or {}, layer_table(model)
-    summary = header.model_dump(include={"recipe", "step", "origin", "licence"}) | {
-        "parameters": count_parameters(model)
-    }
+    model = stored.build()
+    summary = stored.header.model_dump(include={"recipe", "step", "origin", "licence"})
+    summary["parameters"] = count_parameters(model)
     if arguments.json:
-        results = {"scores": validation.get("scores", {}), "baselines": validation.get("baselines", {})}
-        results["validated_at_step"] = validation.get("step")
-        rows = [dict(zip(("name", "type", "shape", "parameters"), row, strict=True)) for row in layers]
-        versions = header.model_dump(include={"format_version", "recipe_version"})
-        print(
-            json.dumps(
-                header.shown_facts | summary | versions | results | {"settings": header.settings, "layers": rows}
-            )
-        )
-        return
+        _print_json(model, stored.header, summary)
+    else:
+        _print_text(model, stored.header, summary)
+
+
+def _print_json(model: Model[Any], header: Header, summary: dict[str, Any]) -> None:
+    from calotype.engine.reporting.model_summary import layer_table
+
+    validation = header.validation or {}
+    columns = ("name", "type", "shape", "parameters")
+    details = {
+        "format_version": header.format_version,
+        "recipe_version": header.recipe_version,
+        "scores": validation.get("scores", {}),
+        "baselines": validation.get("baselines", {}),
+        "validated_at_step": validation.get("step"),
+        "settings": header.settings,
+        "layers": [dict(zip(columns, row, strict=True)) for row in layer_table(model)],
+    }
+    print(json.dumps(header.shown_facts | summary | details))
+
+
+def _print_text(model: Model[Any], header: Header, summary: dict[str, Any]) -> None:
+    from calotype.engine.config.resolve import without_unused
+    from calotype.engine.reporting.model_summary import layer_table, summarise_layers
+    from calotype.media.text.yaml_json import dump_yaml
+
     for name, value in (summary | header.shown_facts).items():
-        print(f"{name}: {f'{value:,}' if type(value) is int else shorten(str(value), 300)}")
-    if validation.get("scores"):
+        text = f"{value:,}" if type(value) is int else shorten(str(value), 300)
+        print(f"{name}: {text}")
+    if header.validation and header.validation.get("scores"):
         print()
-        tables.print_scores(validation, f"Validation scores at step {validation['step']:,}")
-    print(f"\nSettings:\n{indent(dump_yaml(without_unused(model.settings)), '  ')}\nNetworks:")
+        tables.print_scores(header.validation, f"Validation scores at step {header.validation['step']:,}")
+    settings = dump_yaml(without_unused(model.settings))
+    print(f"\nSettings:\n{indent(settings, '  ')}\nNetworks:")
     _print_tree(summarise_layers(model, depth=3), "")
     print()
-    rows_of_text = ([name, kind, shape, f"{count:,}"] for name, kind, shape, count in layers)
-    tables.print_table(["Layer", "Type", "Weight", "Parameters"], rows_of_text, text_columns=3)
+    rows = ([name, kind, shape, f"{count:,}"] for name, kind, shape, count in layer_table(model))
+    tables.print_table(["Layer", "Type", "Weight", "Parameters"], rows, text_columns=3)
 
 
 def _print_tree(blocks: Sequence[LayerSummary], margin: str) -> None:

@@ -80,7 +80,8 @@ def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not 0 < (value := kind(text)) < math.inf:
+        value = kind(text)
+        if not 0 < value < math.inf:
             raise ArgumentTypeError(f"{text} should be above 0")
         return value
 

@@ -9,27 +9,25 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], *, text_c
     lines = [heading, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = enumerate(zip(line, widths, strict=True))
-        print(
-            "  ".join(
-                cell.ljust(width) if n < text_columns else cell.rjust(width) for n, (cell, width) in cells
-            ).rstrip()
-        )
+        cells = []
+        for column, (text, width) in enumerate(zip(line, widths, strict=True)):
+            cells.append(text.ljust(width) if column < text_columns else text.rjust(width))
+        print("  ".join(cells).rstrip())
 
 
 def print_scores(result: dict[str, Any], title: str) -> None:
     columns = {"model": result["scores"]} | result["baselines"]
-    print(f"{title} ({result['count']:,} sample{'s' * (result['count'] != 1)}):")
-    print_table(
-        ["", *columns],
-        (
-            [
-                metric,
-                *("-" if scores.get(metric) is None else f"{scores[metric]:.4f}" for scores in columns.values()),
-            ]
-            for metric in result["scores"]
-        ),
-    )
+    samples = "sample" if result["count"] == 1 else "samples"
+    print(f"{title} ({result['count']:,} {samples}):")
+    rows = []
+    for metric in result["scores"]:
+        cells = [_score_text(scores.get(metric)) for scores in columns.values()]
+        rows.append([metric, *cells])
+    print_table(["", *columns], rows)
     for name, value in result.items():
         if isinstance(value, str):
             print(f"{name}: {value}")
+
+
+def _score_text(score: float | None) -> str:
+    return "-" if score is None else f"{score:.4f}"

@@ -47,8 +47,20 @@ def run(arguments: Namespace) -> None:
     flags = {key: given[key] for key in _SETTING_FLAGS if given[key] is not None}
     if arguments.no_validate:
         flags["validate_every"] = None
-    layers = [*map(read_settings_file, arguments.config), *options.assignments(arguments), flags]
-    request = Request(layers=layers, **{key: given[key] for key in Request.__dataclass_fields__ if key != "layers"})
+    files = [read_settings_file(path) for path in arguments.config]
+    request = Request(
+        recipe=arguments.recipe,
+        data=arguments.data,
+        out=arguments.out,
+        preset=arguments.preset,
+        layers=[*files, *options.assignments(arguments), flags],
+        init=arguments.init,
+        from_step=arguments.from_step,
+        minutes=arguments.minutes,
+        device=arguments.device,
+        precision=arguments.precision,
+        processes=arguments.processes,
+    )
 
     from calotype.engine.training.api import dry_run, run_request
 

@@ -1,14 +1,12 @@
 """From stored files to a working model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor, nn
-from torch.nn.modules.module import register_module_parameter_registration_hook
+import torch
+from torch import Tensor
 
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Overrides
@@ -17,6 +15,7 @@ from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, recipe_names
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.storage.model_file import Header, locate_model, read_model, refuse_newer
+from calotype.engine.storage.parameter_budget import ParameterBudget
 from calotype.errors import CalotypeError, UsageError
 from calotype.nn.weights import load_strictly
 
@@ -37,7 +36,7 @@ class StoredModel:
         except UsageError as error:
             raise CalotypeError(f"{self.path} holds settings that this calotype cannot use. {error}") from None
         settings = resolve(self.recipe.settings_type, self.header.settings, *overrides)
-        with _parameter_budget(self.path, sum(tensor.numel() for tensor in self.weights.values())):
+        with ParameterBudget(self.weights, self.path):
             model = self.recipe.model_type(settings, self.header.facts)
         load_strictly(model, self.weights, self.path)
         return model
@@ -83,20 +82,7 @@ def load(
     `recipe` is needed only for a recipe that is not installed: its class, or "path/to/file.py:Class".
     """
     runtime = Runtime.choose(device, precision)
-    model = open_model(Path(path), recipe).build()
-    model.for_prediction(runtime)
+    with torch.random.fork_rng(devices=[]):  # Networks draw their first weights as they are built.
+        model = open_model(Path(path), recipe).build()
+        model.for_prediction(runtime)
     return model
-
-
-@contextmanager
-def _parameter_budget(path: Path, stored: int) -> Iterator[None]:
-    """Stop building a network that its file is far too small to fill, before its memory is touched."""
-    left = 4 * stored + 10_000_000
-
-    def spend(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
-        nonlocal left
-        if (left := left - parameter.numel()) < 0:
-            raise CalotypeError(f"The settings describe a far larger network than {path} holds weights for.")
-
-    with register_module_parameter_registration_hook(spend):
-        yield

@@ -74,11 +74,12 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
 
 
 def _warn_if_preset_is_for_another_network(recipe: RecipeType, preset: str, kind: str | None) -> None:
-    presets = {
-        name: flatten(resolve(recipe.settings_type, layer).model_dump()) for name, layer in recipe.presets.items()
-    }
-    suited = [name for name, settings in presets.items() if settings.get("network.kind") == kind]
-    if suited and preset in presets and preset not in suited:
+    suited = []
+    for name, layer in recipe.presets.items():
+        settings = resolve(recipe.settings_type, layer).model_dump()
+        if flatten(settings).get("network.kind") == kind:
+            suited.append(name)
+    if suited and preset in recipe.presets and preset not in suited:
         log.warning("The losses and rates of %s are for another kind of network. Try --preset %s.", preset, suited[0])
 
 
@@ -97,7 +98,8 @@ def _resumed(
     preset = request.preset or provenance["preset"]
     settings = resolve(recipe.settings_type, _base(recipe, preset, folder, provenance), *request.layers)
     changes = {key: f"{key}: {old} -> {new}" for key, (old, new) in differences(before, settings).items()}
-    if refused := [change for key, change in changes.items() if not _may_change(key, settings)]:
+    refused = [change for key, change in changes.items() if not _may_change(key, settings)]
+    if refused:
         raise UsageError(
             f"{folder.path} cannot resume with these settings changed:\n  " + "\n  ".join(refused) + "\n"
             f"Leave them as they were, or start a new run with another --out (and --init {folder.path})."
