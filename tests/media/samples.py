@@ -49,9 +49,8 @@ def make_clip(
     frames = grey_frames() if frames is None else frames
     with av.open(f"file:{path}", "w", container_options=muxer) as output:
         stream = output.add_stream(codec, rate=rate, options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
-        stream.thread_count = 1
+        height, width = frames[0].shape[:2]
+        encoder |= {"height": height, "width": width, "pix_fmt": pixels, "thread_count": 1}
         for name, value in encoder.items():
             setattr(stream.codec_context, name, value)
         if adjust:

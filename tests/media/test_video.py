@@ -9,6 +9,8 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.video import VideoReader, VideoWriter, frames_at
 from tests.media.samples import BEEP_AT, frame_number, gradient, grey_frames, hear, make_clip, psnr
 
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
+
 NTSC = Fraction(30000, 1001)
 
 
@@ -52,6 +54,16 @@ def test_timing_and_sound_survive_any_pair_of_containers(tmp_path, name, suffix)
 
 def test_a_bare_stream_without_times(tmp_path):
     assert_whole(make_clip(tmp_path / "camera.h264"), 25)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    def add_titles(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "cafe"
+
+    path = make_clip(tmp_path / "old.avi", sound="mp2", adjust=add_titles)
+    assert path.read_bytes().count(b"cafe") == 2
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert_whole(copy(path, tmp_path / "out.mkv"), 25)
 
 
 def test_joined_recordings_play_on(tmp_path):

@@ -41,8 +41,10 @@ def open_container(path: Path) -> Iterator[Any]:
     with open_file(path) as file:
         if not file.read(1) or is_cut_off(file):
             raise CalotypeError(f"{path} is empty or cut off. Copy or export it again.")
+    # PyAV 18 raises on tags that are not UTF-8 unless told otherwise; 19 never does, and has no such argument.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
     try:
-        with av.open(local_address(path), options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(local_address(path), options=_OPTIONS, **lenient) as container:
             yield container
     except av.FFmpegError as error:
         raise CalotypeError(
@@ -59,13 +61,14 @@ def picture_stream(container: Any, path: Path) -> Any:
         raise CalotypeError(f"{path} has no moving picture. Give a video.")
     best = container.streams.best("video")
     stream = best if best in streams else streams[0]
-    if stream.codec_context is None:
+    decoder = stream.codec_context
+    if decoder is None:
         raise CalotypeError(f"{path} uses a video codec that cannot be decoded. Export it as H.264.")
-    check_pixels(stream.width or 1, stream.height or 1, path, MAX_FRAME_PIXELS)
+    check_pixels(decoder.width or 1, decoder.height or 1, path, MAX_FRAME_PIXELS)
     _check_count(stream.frames, path)
-    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    stream.codec_context.thread_count = codec_threads()
-    stream.codec_context.thread_type = "AUTO"
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    decoder.thread_count = codec_threads()
+    decoder.thread_type = "AUTO"
     return stream
 
 

@@ -34,7 +34,8 @@ class Sound:
         with open_container(source) as container:
             starts = [start]
             for track in container.streams.audio:
-                if track.codec_context is None or not (track.sample_rate and track.channels):
+                decoder = track.codec_context
+                if decoder is None or not (decoder.sample_rate and decoder.channels):
                     log.warning("%s: sound track %d cannot be decoded and is left out.", source, track.index)
                     continue
                 self._add(track)
@@ -62,13 +63,15 @@ class Sound:
 
     def _add(self, track: Any) -> None:
         codecs = _CODECS[self._output.format.name]
-        if track.codec_context.codec.canonical_name in codecs:
+        decoder = track.codec_context
+        if decoder.codec.canonical_name in codecs:
             target = self._output.add_stream_from_template(track)
         else:
             codec = "libopus" if codecs[0] == "opus" else codecs[0]
-            rate = 44100 if track.sample_rate == 44100 and codec != "libopus" else 48000
-            target = self._output.add_stream(codec, rate=rate, layout=_LAYOUTS.get(track.channels, "stereo"))
-            target.bit_rate = _BITS_PER_CHANNEL_SECOND * target.channels
+            rate = 44100 if decoder.sample_rate == 44100 and codec != "libopus" else 48000
+            target = self._output.add_stream(codec, rate=rate, layout=_LAYOUTS.get(decoder.channels, "stereo"))
+            encoder = target.codec_context
+            encoder.bit_rate = _BITS_PER_CHANNEL_SECOND * encoder.channels
             self._encoded.add(track.index)
         if track.language:
             target.metadata["language"] = track.language
