@@ -148,8 +148,8 @@ def test_bfloat16_keeps_images_and_logits_in_float32(make_model, network):
         model = make_model({"network": network}, Runtime(precision=precision))
         with model.inference():
             drawn = model.generate(torch.ones(2, 5), torch.eye(2))
-            verdict = model.discriminator(drawn)
-            results.append([drawn, verdict.attributes, model.adjust(drawn, 1 - torch.eye(2), verdict)])
+            output = model.discriminator(drawn)
+            results.append([drawn, output.attributes, model.adjust(drawn, 1 - torch.eye(2), output)])
     torch.testing.assert_close(*results, atol=0.1, rtol=0.05)
 
 

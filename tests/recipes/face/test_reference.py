@@ -13,10 +13,11 @@ import torch
 from calotype.engine.config.resolve import resolve
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.update import Updater
-from calotype.recipes.face.augmentation import recolour
+from calotype.nn.augmentation import recolour
+from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.face.convert import rename
 from calotype.recipes.face.data import Pair
-from calotype.recipes.face.prediction import FaceModel, signed_images
+from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.previews import discriminator_scores
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 from calotype.recipes.face.training import Face
@@ -66,12 +67,12 @@ def assert_close(ours, expected, tolerance=1e-4):
 @torch.no_grad()
 def check_outputs(model, case, labels):
     drawn = model.generate(torch.from_numpy(case["noise"]).float(), labels)
-    images = signed_images(torch.from_numpy(case["image1"]))
-    verdict = model.discriminator(images)
+    images = signed_from_pixels(torch.from_numpy(case["image1"]))
+    output = model.discriminator(images)
     assert_close(drawn, case["generated"])
-    assert_close(verdict.real.sigmoid(), case["real"])
-    assert_close(verdict.attributes.sigmoid(), case["attrs"])
-    assert_close(model.adjust(images, labels, verdict), case["adjusted"])
+    assert_close(output.real.sigmoid(), case["real"])
+    assert_close(output.attributes.sigmoid(), case["attrs"])
+    assert_close(model.adjust(images, labels, output), case["adjusted"])
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +151,7 @@ def test_augmentation(case):
 @torch.no_grad()
 def test_discriminator_scores(recipe, case):
     model, batch = recipe.model, batch_of(case)
-    real = model.discriminator(signed_images(batch.other_image))
+    real = model.discriminator(signed_from_pixels(batch.other_image))
     drawn = model.discriminator(model.generate(recipe.noise, batch.other_labels))
     scores = discriminator_scores(real, drawn, batch.other_labels)
     expected = json.loads((FOLDER / "predict.json").read_text())

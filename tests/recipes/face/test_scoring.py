@@ -48,10 +48,10 @@ def test_a_model_that_obeys_one_attribute_and_ignores_the_other(make_model, swat
     model = make_model()
     model.generate = lambda noise, values: swatch(values * torch.tensor([1, 0]))
 
-    def adjust(images, wishes, verdict):
+    def adjust(images, targets, output):
         edited = images.clone()
-        if not wishes[:, 0].isnan().any():
-            edited[:, 0] = swatch(wishes)[:, 0]
+        if not targets[:, 0].isnan().any():
+            edited[:, 0] = swatch(targets)[:, 0]
         return edited
 
     model.adjust = adjust

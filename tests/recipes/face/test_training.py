@@ -7,10 +7,9 @@ from calotype.engine.contract.context import Context
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.update import Updater
 from calotype.errors import UsageError
-from calotype.recipes.face.augmentation import shift
 from calotype.recipes.face.data import Pair
-from calotype.recipes.face.networks.compact import SmoothUp
-from calotype.recipes.face.networks.littlegan import Verdict
+from calotype.recipes.face.networks.base import DiscriminatorOutput
+from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.settings import PRESETS, FaceSettings
 from calotype.recipes.face.training import Face
@@ -48,7 +47,9 @@ def test_small_gives_the_same_update_in_micro_batches():
 def test_the_gradient_penalties_of_a_linear_discriminator():
     recipe = recipe_of("tiny", {"loss.r1": 0.5, "network.adjuster": "none"})
     weights = torch.full((3 * 16 * 16, 1), 3 / (3 * 16 * 16) ** 0.5, requires_grad=True)
-    recipe.model.discriminator.forward = lambda images: Verdict(images.flatten(1) @ weights, torch.zeros(4, 2), [])
+    recipe.model.discriminator.forward = lambda images: DiscriminatorOutput(
+        images.flatten(1) @ weights, torch.zeros(4, 2), []
+    )
     terms = recipe.step(batch(), context(step=8))["discriminator"]
     assert terms["r1"].item() == pytest.approx(8 * 0.5 / 2 * 3**2, rel=1e-4)
     assert terms["gradient_penalty"].item() == pytest.approx(5 * (3 - 1) ** 2, rel=1e-4)
@@ -59,13 +60,6 @@ def test_the_gradient_penalties_of_a_linear_discriminator():
 def test_the_adjuster_waits_and_then_takes_its_turns():
     recipe = recipe_of("small", {"turns": {"adjuster_delay": 3, "adjuster_every": 3}})
     assert [step for step in range(1, 10) if "adjuster" in recipe.step(batch(), context(step))] == [6, 9]
-
-
-def test_a_shift_is_a_window_of_the_reflected_image():
-    images = torch.rand(4, 3, 16, 16, generator=torch.Generator().manual_seed(0))
-    windows = torch.nn.functional.pad(images, (1, 1, 1, 1), mode="reflect").unfold(2, 16, 1).unfold(3, 16, 1)
-    matches = (windows == shift(images, context())[:, :, None, None]).all((1, 4, 5)).flatten(1)
-    assert matches.sum(1).tolist() == [1] * 4 and matches.any(0).sum() > 1
 
 
 def test_smooth_up_is_doubling_and_a_convolution():
@@ -81,6 +75,8 @@ def test_smooth_up_is_doubling_and_a_convolution():
         ({"size": 100}, "multiple of 16"),
         ({"network.kernel_size": 4}, "odd"),
         ({"network.kind": "compact"}, "residual"),
+        ({"network.kind": "tiny"}, "one of published, compact"),
+        ({"network.adjuster": "tiny"}, "one of published, residual, none"),
         ({"data.augmentation": "shift"}, "shifted"),
     ],
 )

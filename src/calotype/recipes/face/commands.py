@@ -34,13 +34,13 @@ class FaceCommands(Commands):
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.face import files
 
-        wishes = parse_attributes(arguments.attribute)
-        model.wishes(wishes)  # A wrong name or value is refused before any file is opened.
+        attributes = parse_attributes(arguments.attribute)
+        model.target_attributes(attributes)  # A wrong name or value is refused before any file is opened.
         out, overwrite, sweep = arguments.out, arguments.overwrite, arguments.sweep
         if not arguments.photos:
             _refuse(arguments, ("scores", "no_crop", "strength"), "needs a PHOTO")
             seed, count, table = arguments.seed, arguments.count, arguments.labels
-            files.draw(model, wishes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
+            files.draw(model, attributes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
             return
         _refuse(arguments, ("seed", "count", "labels"), "is for drawing faces, and does not go with a PHOTO")
         crop = not arguments.no_crop
@@ -50,11 +50,11 @@ class FaceCommands(Commands):
         else:
             if arguments.strength is not None:
                 model.set_strength(arguments.strength)
-            files.edit(model, arguments.photos, wishes, out, sweep=sweep, crop=crop, overwrite=overwrite)
+            files.edit(model, arguments.photos, attributes, out, sweep=sweep, crop=crop, overwrite=overwrite)
 
 
 def parse_attributes(texts: list[str]) -> dict[str, float]:
-    wishes: dict[str, float] = {}
+    attributes: dict[str, float] = {}
     for text in texts:
         name, _, value = text.rpartition("=")
         try:
@@ -63,9 +63,10 @@ def parse_attributes(texts: list[str]) -> dict[str, float]:
             name = ""
         if not name.strip():
             raise UsageError(f"--attribute {text!r} should be NAME=0..1, as in --attribute Smiling=1.")
-        if wishes.setdefault(name, amount) is not amount:
+        if name in attributes:
             raise UsageError(f"--attribute {name} is given twice. Give it once.")
-    return wishes
+        attributes[name] = amount
+    return attributes
 
 
 def _refuse(arguments: Namespace, flags: tuple[str, ...], reason: str) -> None:

@@ -18,27 +18,37 @@ from calotype.media.text.yaml_json import read_json
 from calotype.media.weights.tensorflow import read_bundle
 from calotype.nn.weights import check_weights
 from calotype.recipes.face.framing import CELEBA_FRAMING
+from calotype.recipes.face.networks import ADJUSTERS
+from calotype.recipes.face.networks.settings import SHRINKAGE
 from calotype.recipes.face.prediction import FaceModel
-from calotype.recipes.face.settings import CELEBA_ATTRIBUTES, PAPER_ATTRIBUTES, SHRINKAGE, FaceSettings
+from calotype.recipes.face.settings import CELEBA_ATTRIBUTES, PAPER_ATTRIBUTES, FaceSettings
 
 log = logging.getLogger(__name__)
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _LEAVES = {"kernel": "weight", "gamma": "weight", "beta": "bias", "bias": "bias"}
-_LAYERS = {
-    "adjuster/conv": "generator.output",
-    "discriminator/dense_pr": "discriminator.real",
-    "discriminator/dense_cond": "discriminator.attributes",
-    **{f"generator/{part}": f"generator.seed.{part}" for part in ("dense", "norm")},
-    **{f"adjuster/{part}": f"adjuster.{part}" for part in ("dense", "norm")},
-    **{
-        f"adjuster/{stack}/{part}{stage + 1}": f"{owner}.{stack}.{stage}.{part}"
-        for stack, owner in (("encoder", "discriminator"), ("decoder", "generator"))
-        for part in ("conv", "norm")
-        for stage in range(4)
-    },
-}
 _AXES = {2: (1, 0), 4: (3, 2, 0, 1)}
+
+
+def _layer_names() -> dict[str, str]:
+    """Our name for each of the original's layers. It stores those that the adjuster borrows under the adjuster."""
+    names = {
+        "generator/dense": "generator.seed.dense",
+        "generator/norm": "generator.seed.norm",
+        "discriminator/dense_pr": "discriminator.real",
+        "discriminator/dense_cond": "discriminator.attributes",
+        "adjuster/dense": "adjuster.dense",
+        "adjuster/norm": "adjuster.norm",
+        "adjuster/conv": "generator.output",
+    }
+    for stage in range(4):
+        for part in ("conv", "norm"):
+            names[f"adjuster/encoder/{part}{stage + 1}"] = f"discriminator.encoder.{stage}.{part}"
+            names[f"adjuster/decoder/{part}{stage + 1}"] = f"generator.decoder.{stage}.{part}"
+    return names
+
+
+_LAYERS = _layer_names()
 
 
 def read_original(original: Path, overrides: Overrides) -> Converted:
@@ -66,7 +76,7 @@ def read_original(original: Path, overrides: Overrides) -> Converted:
         )
     if settings.network.signed_labels:
         log.info("Assuming labels of -1 and 1. If they were 0 and 1, add --set network.signed_labels=false.")
-    if settings.network.adjuster == "none":
+    if ADJUSTERS[settings.network.adjuster] is None:
         weights = {name: tensor for name, tensor in weights.items() if not name.startswith("adjuster.")}
 
     facts = {"attributes": names, "attribute_shares": [0.5] * count, "framing": list(CELEBA_FRAMING)}
@@ -128,7 +138,8 @@ def _read_config(index: Path) -> tuple[Path, dict[str, Any]]:
     if not path.is_file():
         log.warning("There is no config.json near %s, so the original's defaults are assumed.", index)
         return path, {}
-    if not isinstance(config := read_json(path), dict):
+    config = read_json(path)
+    if not isinstance(config, dict):
         raise CalotypeError(f"{path} is not LittleGAN's config.json: it holds no JSON object. Copy it again.")
     return path, config
 
@@ -136,20 +147,24 @@ def _read_config(index: Path) -> tuple[Path, dict[str, Any]]:
 def _measure(weights: dict[str, Tensor]) -> tuple[Overrides, int]:
     """The settings that the tensors' shapes imply, and the number of attributes."""
     kernels = [weights[f"generator.decoder.{stage}.conv.weight"].shape for stage in range(4)]
-    seed, count = weights["generator.seed.dense.weight"].shape, weights["discriminator.attributes.bias"].shape[0]
-    return {
-        "size": SHRINKAGE * round((seed[0] / max(kernels[0][0], 1)) ** 0.5),
-        "network.filters": [*(kernel[0] for kernel in kernels), kernels[-1][1]],
+    seed = weights["generator.seed.dense.weight"].shape
+    count = weights["discriminator.attributes.bias"].shape[0]
+    widths = [kernel[0] for kernel in kernels]
+    shapes = {
+        "size": SHRINKAGE * round((seed[0] / max(widths[0], 1)) ** 0.5),
+        "network.filters": [*widths, kernels[-1][1]],
         "network.kernel_size": kernels[0][2],
         "network.noise": seed[1] - count,
-    }, count
+    }
+    return shapes, count
 
 
 def _name_attributes(config: dict[str, Any], path: Path, count: int) -> list[str]:
     """The original knows attributes only as column numbers."""
+    columns = config.get("attr")
     if "attr" not in config:
         names = list(PAPER_ATTRIBUTES) if count == len(PAPER_ATTRIBUTES) else [str(n) for n in range(count)]
-    elif isinstance(columns := config["attr"], list) and all(type(n) is int and n >= 0 for n in columns):
+    elif isinstance(columns, list) and all(type(n) is int and n >= 0 for n in columns):
         celeba = all(column < len(CELEBA_ATTRIBUTES) for column in columns)
         names = [CELEBA_ATTRIBUTES[column] if celeba else str(column) for column in columns]
     else:

@@ -1,6 +1,7 @@
 """A folder of images joined by file name with a table of attributes."""
 
 import logging
+import math
 import re
 import zlib
 from collections import defaultdict
@@ -69,7 +70,9 @@ class Faces(Samples):
         return len(self.items)
 
     def sample(self, index: int, random: np.random.Generator) -> Pair:
-        return Pair(*self.example(index)[:2], *self.example(int(random.integers(len(self))))[:2])
+        first = self.example(index)
+        other = self.example(int(random.integers(len(self))))
+        return Pair(first.image, first.labels, other.image, other.labels)
 
     def example(self, index: int) -> Example:
         path, labels = self.items[index]
@@ -82,7 +85,7 @@ class Faces(Samples):
             if share in (0, 1):
                 log.warning("%s is the same in every training image, so it cannot be learnt.", name)
         surveyed = []
-        for index in range(0, len(self), -(-len(self) // _SURVEYED_IMAGES)):
+        for index in range(0, len(self), math.ceil(len(self) / _SURVEYED_IMAGES)):
             with suppress(CalotypeError):  # Training reports it.
                 surveyed.append(self.example(index).image)
         return {
@@ -177,8 +180,9 @@ def _read_splits(texts: list[Path], table: AttributeTable) -> dict[str, int]:
         splits = {name: TRAIN if zlib.crc32(_stem(name).encode()) % _TEST_ONE_IN else TEST for name in table.files}
         return splits if TRAIN in splits.values() else dict.fromkeys(splits, TRAIN)
     partition = read_partition(paths[0])
-    if other := next((path for path in paths[1:] if read_partition(path) != partition), None):
-        raise CalotypeError(f"The partition files {paths[0]} and {other} differ. Keep one in the data folder.")
+    for other in paths[1:]:
+        if read_partition(other) != partition:
+            raise CalotypeError(f"The partition files {paths[0]} and {other} differ. Keep one in the data folder.")
     if all(name in partition for name in table.files):
         return partition
     by_stem = {_stem(name): split for name, split in partition.items()}

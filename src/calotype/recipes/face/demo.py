@@ -32,7 +32,8 @@ def make_demo(folder: Path) -> Demo:
 
 def _cartoon(random: np.random.Generator, smiling: bool, glasses: bool, beard: bool) -> np.ndarray:
     def blend(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(np.rint(np.add(first, random.random() * np.subtract(second, first))).astype(int).tolist())
+        colour = np.add(first, random.random() * np.subtract(second, first))
+        return tuple(round(level) for level in colour)
 
     def box(across: float, down: float, half_width: float, half_height: float) -> list[float]:
         return [x + across - half_width, y + down - half_height, x + across + half_width, y + down + half_height]

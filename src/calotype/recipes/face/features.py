@@ -75,7 +75,9 @@ class Extractor:
         for pixels, readable in read_ahead(_batches(faces)):
             parts.append(self(from_pixels(self.runtime.move(pixels))))
             flags += readable
-        features, found = Features(*map(torch.cat, zip(*parts, strict=True))), torch.tensor(flags)
+        pooled = torch.cat([part.pooled for part in parts])
+        spatial = torch.cat([part.spatial for part in parts])
+        features, found = Features(pooled, spatial), torch.tensor(flags)
         if file:
             try:
                 atomic.write_bytes(file, save(features._asdict() | {"readable": found}))

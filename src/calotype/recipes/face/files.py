@@ -26,7 +26,7 @@ _MOST_FACES = 1_000_000
 
 def draw(
     model: FaceModel,
-    wishes: Mapping[str, float],
+    attributes: Mapping[str, float],
     out: Path,
     *,
     seed: int | None,
@@ -51,7 +51,7 @@ def draw(
     if seed is None:
         seed = secrets.randbelow(10**6)
         log.info("Drawing with --seed %d.", seed)
-    faces = model.draw(wishes, seed=seed, count=count, labels=labels, sweep=sweep)
+    faces = model.draw(attributes, seed=seed, count=count, labels=labels, sweep=sweep)
     with WriteBehind() as writer:
         for target, face in zip(targets, faces, strict=True):
             writer.submit(partial(write_image, synthetic=True), target, face)
@@ -60,17 +60,17 @@ def draw(
 def edit(
     model: FaceModel,
     photos: list[Path],
-    wishes: Mapping[str, float],
+    attributes: Mapping[str, float],
     out: Path,
     *,
     sweep: str | None,
     crop: bool,
     overwrite: bool,
 ) -> None:
-    model.check_adjuster()
+    model.require_adjuster()
     if sweep:
-        model.wishes({sweep: 0})
-    elif not wishes:
+        model.target_attributes({sweep: 0})
+    elif not attributes:
         log.warning("No --attribute asks for a change. This model has: %s.", ", ".join(model.attributes))
 
     def edit_one(source: Path, target: Path) -> None:
@@ -78,9 +78,9 @@ def edit(
         plain = picture.alpha is None and picture.profile is None and picture.pixels.dtype == np.uint8
         photo = picture.pixels if plain else read_rgb(source)
         if sweep:
-            write_image(target, model.sweep(photo, sweep, wishes, crop=crop), synthetic=True)
+            write_image(target, model.sweep(photo, sweep, attributes, crop=crop), synthetic=True)
             return
-        pixels = model.predict(photo, wishes, crop=crop)
+        pixels = model.predict(photo, attributes, crop=crop)
         if not plain:  # Only the change is carried over, so the rest keeps its depth and gamut.
             peak = np.iinfo(picture.pixels.dtype).max
             change = (pixels.astype(np.int32) - photo) * (peak // 255)

@@ -28,7 +28,8 @@ class SharedCountAdam(Optimizer):
                 self.state[parameter] = {key: torch.zeros_like(parameter) for key in ("mean", "square")}
             self.state[parameter]["count"] = count
         gradients = [parameter.grad for parameter in active]
-        means, squares = ([self.state[parameter][key] for parameter in active] for key in ("mean", "square"))
+        means = [self.state[parameter]["mean"] for parameter in active]
+        squares = [self.state[parameter]["square"] for parameter in active]
         beta1, beta2 = self.settings.betas
         if self.settings.weight_decay:
             torch._foreach_add_(gradients, active, alpha=self.settings.weight_decay)

@@ -36,21 +36,21 @@ def build(runner: JobRunner) -> None:
             )
             comparison = parts.comparison(hidden=True)
 
-    def wishes(values: tuple[float, ...]) -> list[str]:
+    def assignments(values: tuple[float, ...]) -> list[str]:
         return [f"{name}={value}" for name, value in zip(names, values, strict=True) if value != _UNSET]
 
     def run_draw(job: Job, seed: int | None, *values: float) -> parts.Shown:
         if seed is None:
             raise UsageError("Give a seed first, such as 0.")
-        job.predict(FaceCommands(), folder := job.new_folder(), attribute=wishes(values), seed=seed, count=_COUNT)
+        job.predict(FaceCommands(), folder := job.new_folder(), attribute=assignments(values), seed=seed, count=_COUNT)
         return {gallery: [str(path) for path in sorted(folder.iterdir())]}
 
     def run_edit(job: Job, photo: Upload | None, cropped: bool, *values: float) -> parts.Shown:
         source = job.file(photo, "a photo")
-        if not wishes(values):
+        if not assignments(values):
             raise UsageError("Move a slider first, to say what should change.")
         result = job.new_folder() / f"{source.stem}-edited.png"
-        job.predict(FaceCommands(), result, source, attribute=wishes(values), no_crop=cropped)
+        job.predict(FaceCommands(), result, source, attribute=assignments(values), no_crop=cropped)
         return {comparison: parts.before_and_after(job, source, result), results.downloads: str(result)}
 
     results.fill([draw.click, seed.submit], run_draw, [seed, *sliders], [gallery, comparison])

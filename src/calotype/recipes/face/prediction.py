@@ -16,29 +16,19 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces import boxes
 from calotype.media.files.finding import comparable
 from calotype.media.images import as_rgb
-from calotype.nn.pictures import from_pixels, to_pixels
+from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
 from calotype.recipes.face.framing import locate, put_back
-from calotype.recipes.face.networks.adjusters import ResidualAdjuster
-from calotype.recipes.face.networks.compact import CompactDiscriminator, CompactGenerator
-from calotype.recipes.face.networks.littlegan import Discriminator, Generator, Seed, Verdict
+from calotype.recipes.face.networks import ADJUSTERS, KINDS
+from calotype.recipes.face.networks.base import Adjuster, DiscriminatorOutput
+from calotype.recipes.face.networks.labels import soften
 from calotype.recipes.face.settings import FaceSettings
 
-NO, YES = 0.02, 0.98
 SWEEP_STEPS = 8
 
 _PIXELS_PER_BATCH = {"cpu": 15 * 128**2}  # The most for which the allocator keeps the largest maps.
 _PIXELS_PER_GPU_BATCH = 2**21
 
-Wishes = Mapping[str, float] | None
-
-
-def soften(labels: Tensor) -> Tensor:
-    return (YES - NO) * labels + NO
-
-
-def signed_images(pixels: Tensor) -> Tensor:
-    """Turn uint8 N x H x W x 3 into N x 3 x H x W in -1..1."""
-    return from_pixels(pixels) * 2 - 1
+Attributes = Mapping[str, float] | None
 
 
 class FaceModel(Model[FaceSettings]):
@@ -47,18 +37,13 @@ class FaceModel(Model[FaceSettings]):
     def __init__(self, settings: FaceSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
         self.attributes: list[str] = facts["attributes"]
-        network = settings.network
-        shape = (network, settings.size, len(self.attributes))
-        published = network.kind == "published"
-        self.generator = Generator(*shape) if published else CompactGenerator(*shape)
-        self.discriminator = Discriminator(*shape) if published else CompactDiscriminator(*shape)
-        self.adjuster: Seed | ResidualAdjuster | None = None
-        if network.adjuster == "published":
-            self.adjuster = Seed(len(self.attributes), network, settings.size)
-        elif network.adjuster == "residual":
-            self.adjuster = ResidualAdjuster(*shape)
+        network, size, count = settings.network, settings.size, len(self.attributes)
+        gan, adjuster_type = KINDS[network.kind], ADJUSTERS[network.adjuster]
+        self.generator = gan.generator_type(network, size, count)
+        self.discriminator = gan.discriminator_type(network, size, count)
+        self.adjuster = adjuster_type(network, size, count) if adjuster_type else None
 
-    def predict(self, photo: Any = None, attributes: Wishes = None, *, seed: int = 0, crop: bool = True) -> Any:
+    def predict(self, photo: Any = None, attributes: Attributes = None, *, seed: int = 0, crop: bool = True) -> Any:
         """Edit the `attributes` of a photo or, without one, draw the face of `seed`.
 
         The face in a photo that is larger than the model's images is found and pasted back, unless `crop` is off.
@@ -67,13 +52,13 @@ class FaceModel(Model[FaceSettings]):
             return next(self.draw(attributes, seed=seed))
         pixels = as_rgb(photo)
         box, face = self._cut(pixels, crop)
-        (edited,) = self._edit(face, self.wishes(attributes)[None])
-        result = put_back(pixels, box, edited, keep_detail=isinstance(self.adjuster, ResidualAdjuster))
+        (edited,) = self._edit(face, self.target_attributes(attributes)[None])
+        result = put_back(pixels, box, edited, keep_detail=self.require_adjuster().adds_change)
         return Image.fromarray(result) if isinstance(photo, Image.Image) else result
 
     def draw(
         self,
-        attributes: Wishes = None,
+        attributes: Attributes = None,
         *,
         seed: int = 0,
         count: int = 1,
@@ -87,11 +72,11 @@ class FaceModel(Model[FaceSettings]):
         """
         if not 0 <= seed < 2**32:
             raise UsageError(f"The seed should be from 0 to {2**32 - 1}, not {seed}.")
-        wishes = self._along(sweep, attributes) if sweep else self.wishes(attributes)[None]
+        targets = self._along(sweep, attributes) if sweep else self.target_attributes(attributes)[None]
         # The legacy generator gives the noise that the original's web demo gives.
         noises, chances = np.random.RandomState(seed), np.random.default_rng(seed)
         room = _PIXELS_PER_BATCH.get(self.runtime.device.type, _PIXELS_PER_GPU_BATCH)
-        batch = max(room // (len(wishes) * self.settings.size**2), 1)
+        batch = max(room // (len(targets) * self.settings.size**2), 1)
         for first in range(0, count, batch):
             numbers = np.arange(first, min(first + batch, count))
             noise = noises.normal(size=(len(numbers), self.settings.network.noise))
@@ -99,12 +84,13 @@ class FaceModel(Model[FaceSettings]):
                 usual = chances.random((len(numbers), len(self.attributes))) < self.facts["attribute_shares"]
             else:
                 usual = labels[numbers % len(labels)]
-            values = np.where(np.isnan(wishes), usual[:, None], wishes).reshape(-1, len(self.attributes))
+            values = np.where(np.isnan(targets), usual[:, None], targets).reshape(-1, len(self.attributes))
             with self.inference():
-                images = self.generate(self._tensor(noise.repeat(len(wishes), 0)), self._tensor(values))
-            yield from (np.hstack(list(strip)) for strip in np.split(to_pixels((images + 1) / 2), len(numbers)))
+                images = self.generate(self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
+            for strip in np.split(to_pixels(from_signed(images)), len(numbers)):
+                yield np.hstack(list(strip))
 
-    def sweep(self, photo: Any, name: str, attributes: Wishes = None, *, crop: bool = True) -> np.ndarray:
+    def sweep(self, photo: Any, name: str, attributes: Attributes = None, *, crop: bool = True) -> np.ndarray:
         """A strip of the photo's face with one attribute going from 0 to 1."""
         _, face = self._cut(as_rgb(photo), crop)
         return np.hstack(list(self._edit(face, self._along(name, attributes))))
@@ -113,50 +99,47 @@ class FaceModel(Model[FaceSettings]):
         """The discriminator's belief, from 0 to 1, that the photo is real and that it has each attribute."""
         _, face = self._cut(as_rgb(photo), crop)
         with self.inference():
-            verdict = self.discriminator(face)
-        beliefs = dict(zip(self.attributes, verdict.attributes[0].sigmoid().tolist(), strict=True))
-        return {"real": verdict.real.sigmoid().item(), "attributes": beliefs}
+            output = self.discriminator(face)
+        beliefs = dict(zip(self.attributes, output.attributes[0].sigmoid().tolist(), strict=True))
+        return {"real": output.real.sigmoid().item(), "attributes": beliefs}
 
-    def wishes(self, attributes: Wishes) -> np.ndarray:
+    def target_attributes(self, attributes: Attributes) -> np.ndarray:
         """A value for each of the model's attributes: NaN where none is asked for."""
         values = np.full(len(self.attributes), math.nan)
         for name, value in (attributes or {}).items():
             if not 0 <= value <= 1:
                 raise UsageError(f"The attribute {name} should be from 0 to 1, not {value}.")
-            if not np.isnan(values[column := self._column(name)]):
+            column = self._column(name)
+            if not np.isnan(values[column]):
                 raise UsageError(f"The attribute {name} is given twice. Give it once.")
             values[column] = value
         return values
 
     def set_strength(self, strength: float) -> None:
         """Replace the setting `edit_strength`."""
-        if not isinstance(self.adjuster, ResidualAdjuster):
+        if self.adjuster is None or not self.adjuster.adds_change:
             raise UsageError("Only the residual adjuster has a strength, and this model has none. Leave it out.")
         self.settings = resolve(FaceSettings, self.settings.model_dump(mode="json"), {"edit_strength": strength})
 
-    def check_adjuster(self) -> None:
+    def require_adjuster(self) -> Adjuster:
         if self.adjuster is None:
             raise CalotypeError(
                 "This model has no adjuster, so it cannot edit. Train one with --set network.adjuster=residual."
             )
+        return self.adjuster
 
-    def generate(self, noise: Tensor, values: Tensor) -> Tensor:
-        images: Tensor = self.generator(noise, self._conditions(values))
+    def conditions(self, attributes: Tensor) -> Tensor:
+        """Attributes on the scale that the generator was taught."""
+        return soften(2 * attributes - 1 if self.settings.network.signed_labels else attributes)
+
+    def generate(self, noise: Tensor, attributes: Tensor) -> Tensor:
+        images: Tensor = self.generator(noise, self.conditions(attributes))
         return images
 
-    def adjust(self, images: Tensor, wishes: Tensor, verdict: Verdict) -> Tensor:
-        """Edit images in -1..1, given the discriminator's verdict on them. Its reading fills each NaN wish."""
-        self.check_adjuster()
-        reading = ((verdict.attributes.sigmoid() - NO) / (YES - NO)).clamp(0, 1)
-        values = torch.where(wishes.isnan(), reading, wishes)
-        if isinstance(self.adjuster, ResidualAdjuster):
-            return torch.clamp(self.adjuster(images, self.settings.edit_strength * (values - reading)), -1, 1)
-        return self.redraw(verdict.features, values)
-
-    def redraw(self, features: list[Tensor], values: Tensor) -> Tensor:
-        """The published adjuster: its own seed, the discriminator's features and the generator's decoder."""
-        assert isinstance(self.adjuster, Seed) and isinstance(self.generator, Generator)
-        return self.generator.decode(self.adjuster((self._conditions(values) + 1) / 2), features)
+    def adjust(self, images: Tensor, targets: Tensor, output: DiscriminatorOutput) -> Tensor:
+        """Edit images in -1..1, given the discriminator's output for them. Its reading fills each NaN target."""
+        attributes = torch.where(targets.isnan(), output.reading(), targets)
+        return self.require_adjuster().edit(self, images, output, attributes, self.settings.edit_strength)
 
     def graph(self) -> Graph:
         def inputs(count: int) -> dict[str, Tensor]:
@@ -169,9 +152,6 @@ class FaceModel(Model[FaceSettings]):
         free_axes = {"noise": {0: "batch"}, "attributes": {0: "batch"}}
         return Graph(_Drawing(self), inputs(2), ("image",), free_axes, inputs(3))
 
-    def _conditions(self, values: Tensor) -> Tensor:
-        return soften(2 * values - 1 if self.settings.network.signed_labels else values)
-
     def _column(self, name: str) -> int:
         keys = [_plain(known) for known in self.attributes]
         if _plain(name) in keys:
@@ -180,22 +160,23 @@ class FaceModel(Model[FaceSettings]):
         hint = f" Did you mean {self.attributes[keys.index(nearest[0])]}?" if nearest else ""
         raise UsageError(f"There is no attribute {name!r}.{hint} This model has: {', '.join(self.attributes)}.")
 
-    def _along(self, name: str, attributes: Wishes) -> np.ndarray:
-        wishes = np.tile(self.wishes(attributes), (SWEEP_STEPS, 1))
-        if not np.isnan(wishes[0, self._column(name)]):
+    def _along(self, name: str, attributes: Attributes) -> np.ndarray:
+        targets = np.tile(self.target_attributes(attributes), (SWEEP_STEPS, 1))
+        if not np.isnan(targets[0, self._column(name)]):
             raise UsageError(f"The attribute {name} is both swept and set. Choose one of the two.")
-        wishes[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
-        return wishes
+        targets[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
+        return targets
 
     def _cut(self, photo: np.ndarray, search: bool) -> tuple[boxes.Box, Tensor]:
         box = locate(photo, self.settings.size, self.facts["framing"], search=search)
         face = torch.from_numpy(boxes.crop(photo, box, self.settings.size))[None]
-        return box, signed_images(self.runtime.move(face)).to(self.runtime.dtype)
+        return box, signed_from_pixels(self.runtime.move(face), self.runtime.dtype)
 
-    def _edit(self, face: Tensor, wishes: np.ndarray) -> np.ndarray:
-        images = face.expand(len(wishes), -1, -1, -1)
+    def _edit(self, face: Tensor, targets: np.ndarray) -> np.ndarray:
+        images = face.expand(len(targets), -1, -1, -1)
         with self.inference():
-            return to_pixels((self.adjust(images, self._tensor(wishes), self.discriminator(images)) + 1) / 2)
+            edited = self.adjust(images, self._tensor(targets), self.discriminator(images))
+        return to_pixels(from_signed(edited))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return self.runtime.move(torch.from_numpy(array).to(self.runtime.dtype))
@@ -209,7 +190,7 @@ class _Drawing(nn.Module):
         self.model = model
 
     def forward(self, noise: Tensor, attributes: Tensor) -> Tensor:
-        return (self.model.generate(noise, attributes) + 1) / 2
+        return from_signed(self.model.generate(noise, attributes))
 
 
 def _plain(name: str) -> str:

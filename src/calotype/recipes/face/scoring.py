@@ -14,9 +14,12 @@ from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.errors import CalotypeError
 from calotype.nn.distances import frechet_distance, kernel_distance
 from calotype.nn.metrics import l1
+from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.face.data import Example, Faces
 from calotype.recipes.face.features import Extractor, Features, Probe
-from calotype.recipes.face.prediction import FaceModel, signed_images
+from calotype.recipes.face.networks.base import DiscriminatorOutput
+from calotype.recipes.face.networks.labels import opposite
+from calotype.recipes.face.prediction import FaceModel
 
 log = logging.getLogger(__name__)
 
@@ -37,22 +40,19 @@ class FaceScorer(Scorer[FaceModel]):
         self.backbone = self._extractor("backbone", evaluation.backbone, evaluation.backbone_size)
         self.probe_backbone = None
         if not in_training and samples.training:
-            same = (evaluation.probe_backbone, evaluation.probe_size) == (evaluation.backbone, evaluation.backbone_size)
-            self.probe_backbone = (
-                self.backbone
-                if same
-                else self._extractor("probe_backbone", evaluation.probe_backbone, evaluation.probe_size)
-            )
+            name, size = evaluation.probe_backbone, evaluation.probe_size
+            same = (name, size) == (evaluation.backbone, evaluation.backbone_size)
+            self.probe_backbone = self.backbone if same else self._extractor("probe_backbone", name, size)
         self._real_features: dict[tuple[Extractor, Faces], tuple[Features, Tensor]] = {}
 
     def measure(self, batch: Example) -> dict[str, Tensor]:
         model, labels = self.model, batch.labels
-        images, length = signed_images(batch.image), model.settings.network.noise
+        images, length = signed_from_pixels(batch.image, labels.dtype), model.settings.network.noise
         noise = [np.random.default_rng(index).standard_normal(length) for index in batch.position.tolist()]
         with model.inference():
             drawn = model.generate(model.runtime.move(torch.from_numpy(np.stack(noise))), labels)
-            verdict = model.discriminator(images)
-        rows = {"position": batch.position, "labels": labels > 0.5, "reading": verdict.attributes > 0}
+            output = model.discriminator(images)
+        rows = {"position": batch.position, "labels": labels > 0.5, "reading": output.attributes > 0}
         if self.backbone:
             features = self.backbone(_as_saved(drawn))
             rows["features"] = features.pooled
@@ -60,24 +60,9 @@ class FaceScorer(Scorer[FaceModel]):
             if self.probe_backbone is not self.backbone:
                 features = self.probe_backbone(_as_saved(drawn))
             rows["drawn"] = self._probe.read(features.spatial)
-        if model.adjuster is None:
-            return rows
-
-        def edit(wishes: Tensor) -> Tensor:
-            with model.inference():
-                return model.adjust(images, wishes, verdict)
-
-        rows["keep_distance"] = l1(edit(labels), images)
-        distances, readings = [], []
-        for column in range(labels.shape[1]):
-            wishes = torch.full_like(labels, math.nan)
-            wishes[:, column] = 1 - labels[:, column]
-            edited = edit(wishes)
-            distances.append(l1(edited, images))
-            if self.probe_backbone:
-                readings.append(self._probe.read(self.probe_backbone(_as_saved(edited)).spatial)[:, column])
-        rows["flip_distance"] = torch.stack(distances, 1)
-        return rows | ({"edited": torch.stack(readings, 1)} if readings else {})
+        if model.adjuster is not None:
+            rows |= self._measure_edits(images, labels, output)
+        return rows
 
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
         labels, positions = rows["labels"], rows["position"]
@@ -103,6 +88,24 @@ class FaceScorer(Scorer[FaceModel]):
             scores["keep_distance"] = rows["keep_distance"].double().mean().item()
         scores |= self._by_attribute("reading_accuracy", _balanced_accuracy(rows["reading"], labels))
         return Scores(scores, {"real": real} if real else {}, len(labels), details)
+
+    def _measure_edits(self, images: Tensor, labels: Tensor, output: DiscriminatorOutput) -> dict[str, Tensor]:
+        def edit(targets: Tensor) -> Tensor:
+            with self.model.inference():
+                return self.model.adjust(images, targets, output)
+
+        rows = {"keep_distance": l1(edit(labels), images)}
+        distances, readings = [], []
+        for column in range(labels.shape[1]):
+            edited = edit(opposite(labels, column))
+            distances.append(l1(edited, images))
+            if self.probe_backbone:
+                features = self.probe_backbone(_as_saved(edited))
+                readings.append(self._probe.read(features.spatial)[:, column])
+        rows["flip_distance"] = torch.stack(distances, 1)
+        if readings:
+            rows["edited"] = torch.stack(readings, 1)
+        return rows
 
     def _extractor(self, key: str, name: str, size: int) -> Extractor | None:
         try:
@@ -134,9 +137,10 @@ class FaceScorer(Scorer[FaceModel]):
 
     def _by_attribute(self, metric: str, values: Tensor) -> dict[str, float]:
         """The mean and each attribute's own value. One that the split cannot give is left out."""
-        names = [f"{metric}_{'_'.join(name.lower().split())}" for name in self.model.attributes]
-        pairs = zip([metric, *names], [values.nanmean().item(), *values.tolist()], strict=True)
-        return {name: value for name, value in pairs if not math.isnan(value)}
+        scores = {metric: values.nanmean().item()}
+        for attribute, value in zip(self.model.attributes, values.tolist(), strict=True):
+            scores["_".join([metric, *attribute.lower().split()])] = value
+        return {name: value for name, value in scores.items() if not math.isnan(value)}
 
 
 def _as_saved(images: Tensor) -> Tensor:

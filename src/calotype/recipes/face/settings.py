@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Section, Settings, Share, Weight
+from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Section, Settings
+from calotype.recipes.face.networks import ADJUSTERS, KINDS
+from calotype.recipes.face.networks.settings import SHRINKAGE, LossSettings, NetworkSettings
 
-SHRINKAGE = 16
-"""An image's side over that of the smallest feature map."""
 PIXELS = "pixels"
 """The name of the stand-in for a scoring backbone that needs no download."""
 
@@ -21,54 +21,7 @@ CELEBA_ATTRIBUTES = (
 )  # fmt: skip
 PAPER_ATTRIBUTES = tuple(CELEBA_ATTRIBUTES[column] for column in (8, 15, 20, 22, 26, 36, 39))
 
-Width = Annotated[int, Field(ge=1, le=2048)]
 Side = Annotated[int, Field(ge=32, le=1024)]
-
-
-class NetworkSettings(Section):
-    kind: Literal["published", "compact"] = "published"
-    """LittleGAN's generator and discriminator, or a pair that learns more from little computation."""
-    adjuster: Literal["published", "residual", "none"] = "published"
-    """The editor: LittleGAN's, which draws a new face, or one that changes the photo and keeps the person."""
-    filters: tuple[Width, Width, Width, Width, Width] = (384, 256, 128, 64, 32)
-    """Channels from the smallest feature map to the largest. Compact networks use the first four."""
-    kernel_size: Annotated[int, Field(ge=3, le=15)] = 5
-    """The side of the published networks' kernels, an odd number."""
-    noise: Width = 93
-    """The length of the generator's noise vector."""
-    slope: Share = 0.3
-    """The leaky ReLUs' slope below zero."""
-    signed_labels: bool = True
-    """Whether the networks are told "no" as -1, as CelebA's table has it, and not as 0."""
-    residual_width: Annotated[int, Field(ge=1, le=256)] = 32
-    """Channels of the residual adjuster's largest feature map."""
-
-    @model_validator(mode="after")
-    def _check_parts(self) -> Self:
-        if self.kernel_size % 2 == 0:
-            raise ValueError("`kernel_size` should be odd")
-        if self.kind == "compact" and self.adjuster == "published":
-            raise ValueError("the published adjuster needs the published networks; set `adjuster` to residual")
-        return self
-
-
-class LossSettings(Section):
-    reading: Weight = 2.0
-    """The weight of the discriminator's reading of real images' attributes."""
-    attributes: Weight = 1.0
-    """The weight of the attributes that the discriminator reads in drawn and edited images."""
-    l1: Weight = 0.02
-    """The weight of the distance to a real image that has the attributes asked for."""
-    encoding: Weight = 0.0
-    """Above 0, the noise is encoded from the image that `l1` compares with, and this weighs its KL divergence."""
-    gradient_penalty: Weight = 0.0
-    """The weight of WGAN-GP's penalty on the discriminator; the original's configuration has 5."""
-    r1: Weight = 0.0
-    """The weight (gamma) of the penalty on the discriminator's gradient at real images, taken every eighth step."""
-    imitation: Weight = 2.0
-    """The weight of the residual adjuster's distance to the generator's own change of an attribute."""
-    keep: Weight = 5.0
-    """The weight of the mean squared change that the residual adjuster makes."""
 
 
 class TurnSettings(Section):
@@ -105,6 +58,8 @@ class EvaluationSettings(Section):
 
 
 class FaceSettings(Settings):
+    network_kinds = KINDS
+
     steps: Count | None = None
     epochs: Count | None = 50
     batch_size: Count = 32
@@ -124,9 +79,12 @@ class FaceSettings(Settings):
     evaluation: EvaluationSettings = EvaluationSettings()
 
     @model_validator(mode="after")
-    def _check_augmentation(self) -> Self:
-        if self.network.adjuster == "published" and self.data.augmentation == "shift":
-            raise ValueError("the published adjuster cannot learn from shifted images; set data.augmentation to colour")
+    def _check_adjuster(self) -> Self:
+        name = self.network.adjuster
+        if name not in ADJUSTERS:
+            raise ValueError(f"network.adjuster should be one of {', '.join(ADJUSTERS)}, not {name!r}")
+        if adjuster := ADJUSTERS[name]:
+            adjuster.check(KINDS[self.network.kind], shifted=self.data.augmentation == "shift")
         return self
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from calotype.engine.config.settings import GroupSettings, Overrides
 from calotype.engine.contract.context import Context
@@ -18,25 +17,28 @@ from calotype.engine.contract.samples import Data, Samples
 from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import warn_of
-from calotype.nn.metrics import mse
-from calotype.nn.precision import at_least_fp32
-from calotype.recipes.face.augmentation import jitter, mirror, shift
+from calotype.nn.adversarial import bce_with_logits, gradient_norm
+from calotype.nn.augmentation import mirror, recolour, shift
+from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.face.convert import read_original
 from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
 from calotype.recipes.face.demo import make_demo
-from calotype.recipes.face.networks.compact import NoiseEncoder
-from calotype.recipes.face.networks.littlegan import Discriminator, Generator, Verdict
-from calotype.recipes.face.optimizer import SharedCountAdam
-from calotype.recipes.face.prediction import NO, YES, FaceModel, signed_images, soften
+from calotype.recipes.face.networks import ADJUSTERS, KINDS
+from calotype.recipes.face.networks.base import Network, StepImages
+from calotype.recipes.face.networks.labels import NO, YES, soften
+from calotype.recipes.face.networks.losses import image_terms
+from calotype.recipes.face.networks.noise_encoder import NoiseEncoder
+from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.previews import previews
 from calotype.recipes.face.scoring import FaceScorer
 from calotype.recipes.face.settings import PRESETS, FaceSettings
 
 log = logging.getLogger(__name__)
 
-Terms = dict[str, Tensor]
-
 _R1_EVERY = 8
+# The paper's changes to real images: the ranges of brightness, contrast and hue, and the spread of pixel noise.
+_LEAST_COLOUR_CHANGE, _MOST_COLOUR_CHANGE = (-0.02, 0.75, -0.03), (0.02, 1.003, 0.03)
+_PIXEL_NOISE = 0.02
 
 
 class Face(Recipe[FaceSettings, FaceModel]):
@@ -44,7 +46,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
     model_type = FaceModel
     scorer_type = FaceScorer
     presets = PRESETS
-    # The two kinds of networks need different losses and rates, so a model brings its own.
+    # Each kind of network needs its own losses and rates, so a model brings them.
     inherited = (
         *("network", "size", "edit_strength", "loss", "turns", "data.augmentation"),
         *("generator", "discriminator", "adjuster"),
@@ -67,96 +69,80 @@ class Face(Recipe[FaceSettings, FaceModel]):
 
     def step(self, batch: Pair, context: Context) -> Losses:
         model, weights, turns = self.model, self.settings.loss, self.settings.turns
-        real, other = (signed_images(pixels).to(batch.labels) for pixels in (batch.image, batch.other_image))
+        labels, other_labels = batch.labels, batch.other_labels
+        real = signed_from_pixels(batch.image, labels.dtype)
+        other = signed_from_pixels(batch.other_image, labels.dtype)
         noise = context.randn(self.settings.network.noise)
         if self.encoder:
-            noise, divergence = self.encoder(other, batch.other_labels, noise)
-        drawn = model.generate(noise, batch.other_labels)
+            noise, divergence = self.encoder(other, other_labels, noise)
+        drawn = model.generate(noise, other_labels)
+
         augmented = self.augment(real, context)
         r1_is_due = weights.r1 > 0 and context.training and context.step % _R1_EVERY == 0
         on_real = model.discriminator(augmented.requires_grad_(r1_is_due))
-        # Shifted real images would give the drawn ones away, unless those are shifted too.
-        on_drawn = model.discriminator(shift(drawn, context) if self.settings.data.augmentation == "shift" else drawn)
+        on_drawn = model.discriminator(self._augment_drawn(drawn, context))
         losses = {
             "discriminator": {
-                "reading": weights.reading * cross_entropy(on_real.attributes, soften(batch.labels)),
-                "real": cross_entropy(on_real.real_given(batch.labels), YES),
-                "drawn": cross_entropy(on_drawn.real_given(batch.other_labels), NO),
+                "reading": weights.reading * bce_with_logits(on_real.attributes, soften(labels)),
+                "real": bce_with_logits(on_real.real_given(labels), YES),
+                "drawn": bce_with_logits(on_drawn.real_given(other_labels), NO),
             },
-            "generator": self.image_terms(drawn, on_drawn, other, batch.other_labels),
+            "generator": image_terms(drawn, on_drawn, other, other_labels, weights),
         }
         if self.encoder:
             losses["generator"]["encoding"] = weights.encoding * divergence
         if r1_is_due:
-            slopes = steepness(on_real.real_given(batch.labels), augmented)
-            losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * slopes.square().mean()
+            norms = gradient_norm(on_real.real_given(labels), augmented)
+            losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * norms.square().mean()
         if weights.gradient_penalty and context.training:
-            between = torch.lerp(augmented, drawn, context.rand(1, 1, 1)).detach().requires_grad_()
-            slopes = steepness(model.discriminator(between).real, between)
-            losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * (slopes - 1).square().mean()
-        if context.step > turns.adjuster_delay and context.step % turns.adjuster_every == 0:
-            if self.settings.network.adjuster == "published":
-                losses["adjuster"] = self.published_adjuster_terms(real, other, on_drawn, batch)
-            elif self.settings.network.adjuster == "residual":
-                losses["adjuster"] = self.residual_adjuster_terms(drawn, noise, batch.other_labels, context)
+            penalty = self._gradient_penalty(augmented, drawn, context)
+            losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * penalty
+
+        adjuster_is_due = context.step > turns.adjuster_delay and context.step % turns.adjuster_every == 0
+        if model.adjuster is not None and adjuster_is_due:
+            images = StepImages(real, labels, other, other_labels, noise, drawn, on_drawn)
+            losses["adjuster"] = model.adjuster.loss_terms(model, images, weights, context)
         return losses
 
     def augment(self, images: Tensor, context: Context) -> Tensor:
-        data = self.settings.data
-        images = mirror(images, context) if data.mirror else images
-        return jitter(images, context) if data.augmentation == "colour" else shift(images, context)
-
-    def image_terms(self, images: Tensor, verdict: Verdict, examples: Tensor, labels: Tensor) -> Terms:
-        """Images should look real, show `labels`, and be near real `examples` that have those labels."""
-        weights = self.settings.loss
-        terms = {
-            "adversarial": cross_entropy(verdict.real_given(labels), YES),
-            "attributes": weights.attributes * cross_entropy(verdict.attributes, soften(labels)),
-        }
-        return terms | ({"l1": weights.l1 * functional.l1_loss(images, examples)} if weights.l1 else {})
-
-    def published_adjuster_terms(self, real: Tensor, other: Tensor, on_drawn: Verdict, batch: Pair) -> Terms:
-        """Real images take the drawn ones' labels, and drawn images the real ones'."""
-        with torch.no_grad():
-            pairs = zip(self.model.discriminator(real).features, on_drawn.features, strict=True)
-            features = [torch.cat(pair) for pair in pairs]
-        labels = torch.cat([batch.other_labels, batch.labels])
-        adjusted = self.model.redraw(features, labels)
-        return self.image_terms(adjusted, self.model.discriminator(adjusted), torch.cat([other, real]), labels)
-
-    def residual_adjuster_terms(self, drawn: Tensor, noise: Tensor, labels: Tensor, context: Context) -> Terms:
-        """The generator shows the same person with one attribute turned, which no real pair of photos does.
-
-        The two are compared on the discriminator's features: on pixels, an adjuster learns little but lighting.
-        """
-        model, weights = self.model, self.settings.loss
-        assert model.adjuster is not None
-        chances = context.rand(labels.shape[1])
-        change = (chances == chances.amax(1, keepdim=True)) * (1 - 2 * labels)
-        with torch.no_grad():
-            turned = model.discriminator(model.generate(noise, labels + change))
-        edited = model.adjuster(drawn.detach(), change)
-        pairs = zip(model.discriminator(edited).features[1:], turned.features[1:], strict=True)
-        errors = [mse(ours, wanted) / (at_least_fp32(wanted).flatten(1).var(1) + 1e-8) for ours, wanted in pairs]
-        return {
-            "imitation": weights.imitation * torch.stack(errors).sum(0).mean(),
-            "keep": weights.keep * functional.mse_loss(edited, drawn.detach()),
-        }
+        """Real images as the discriminator sees them."""
+        if self.settings.data.mirror:
+            images = mirror(images, context.rand())
+        if self.settings.data.augmentation == "shift":
+            return shift(images, context.rand(2))
+        brightness, contrast, hue = context.random.uniform(_LEAST_COLOUR_CHANGE, _MOST_COLOUR_CHANGE).tolist()
+        noise = context.randn(*images.shape[2:], 3).permute(0, 3, 1, 2)
+        return recolour(images, brightness, contrast, hue) + _PIXEL_NOISE * noise
 
     def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
-        return previews(self.model, signed_images(batch.image).to(batch.labels), batch.labels)
+        return previews(self.model, signed_from_pixels(batch.image, batch.labels.dtype), batch.labels)
 
-    def _group(self, network: nn.Module, settings: GroupSettings, helper: nn.Module | None = None) -> Group:
-        published = self.settings.network.kind == "published" and settings.optimizer == "adam"
+    def _augment_drawn(self, images: Tensor, context: Context) -> Tensor:
+        """Shifted real images would give the drawn ones away, unless those are shifted too."""
+        return shift(images, context.rand(2)) if self.settings.data.augmentation == "shift" else images
+
+    def _gradient_penalty(self, real: Tensor, drawn: Tensor, context: Context) -> Tensor:
+        """WGAN-GP's: between real and drawn images, the discriminator's gradient should have a norm of 1."""
+        between = torch.lerp(real, drawn, context.rand(1, 1, 1)).detach().requires_grad_()
+        norms = gradient_norm(self.model.discriminator(between).real, between)
+        return (norms - 1).square().mean()
+
+    def _group(self, network: Network, settings: GroupSettings, helper: nn.Module | None = None) -> Group:
         parts = nn.ModuleList([network, helper]) if helper else network
-        return Group(parts, settings, self._partition(network), SharedCountAdam if published else None)
+        optimizer = KINDS[self.settings.network.kind].adam if settings.optimizer == "adam" else None
+        return Group(parts, settings, self._active_parts(network), optimizer)
 
-    def _partition(self, network: nn.Module) -> Callable[[int], Parts | None] | None:
-        period = self.settings.turns.partition_interval + 1
-        if period == 1 or not isinstance(network, Generator | Discriminator):
+    def _active_parts(self, network: Network) -> Callable[[int], Parts | None] | None:
+        """Partition training: one step of each period updates a single part of the network, each in its turn."""
+        period, parts = self.settings.turns.partition_interval + 1, network.partition()
+        if period == 1 or not parts:
             return None
-        thirds = network.partition()
-        return lambda step: None if step % period else thirds[step // period % 3]
+
+        def active(step: int) -> Parts | None:
+            turn, steps_since = divmod(step, period)
+            return None if steps_since else parts[turn % len(parts)]
+
+        return active
 
     @classmethod
     def training_data(cls, root: Path, settings: FaceSettings) -> Data:
@@ -168,7 +154,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
         log.info(
             "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
         )
-        if settings.network.adjuster != "none" and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
+        if ADJUSTERS[settings.network.adjuster] and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
             log.warning("The run ends before the adjuster starts to learn. To edit photos, lower turns.adjuster_delay.")
         facts = faces.facts(collection.attributes) if train else {}
         return Data(faces, Faces(validation, settings), facts, collection.skipped)
@@ -199,15 +185,3 @@ class Face(Recipe[FaceSettings, FaceModel]):
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
         return read_original(original, overrides)
-
-
-def cross_entropy(logits: Tensor, target: Tensor | float) -> Tensor:
-    """Taken on logits, so that a confident mistake keeps its gradient."""
-    return (functional.softplus(logits) - target * logits).mean()
-
-
-def steepness(logits: Tensor, images: Tensor) -> Tensor:
-    """The length of each logit's gradient with respect to its image, itself differentiable."""
-    (gradients,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
-    lengths: Tensor = gradients.flatten(1).norm(dim=1)
-    return lengths

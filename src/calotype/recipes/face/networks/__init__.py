@@ -1,1 +1,15 @@
-"""One file for each kind of network."""
+"""The tables of `network.kind` and `network.adjuster`. Each row has a file, and meets a class of base.py."""
+
+from calotype.recipes.face.networks.base import Adjuster, Gan
+from calotype.recipes.face.networks.compact import CompactGan
+from calotype.recipes.face.networks.littlegan import LittleGan
+from calotype.recipes.face.networks.published_adjuster import PublishedAdjuster
+from calotype.recipes.face.networks.residual_adjuster import ResidualAdjuster
+
+KINDS: dict[str, type[Gan]] = {"published": LittleGan, "compact": CompactGan}
+
+ADJUSTERS: dict[str, type[Adjuster] | None] = {
+    "published": PublishedAdjuster,
+    "residual": ResidualAdjuster,
+    "none": None,
+}

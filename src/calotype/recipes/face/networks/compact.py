@@ -8,32 +8,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.face.networks.littlegan import Verdict
-from calotype.recipes.face.settings import SHRINKAGE, NetworkSettings
+from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator
+from calotype.recipes.face.networks.layers import SmoothUp
+from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
 
-_THUMBNAIL = 8
 _CONDITION_GAIN = 3.0  # A few conditions must be heard among many numbers of noise.
 
 
-class SmoothUp(nn.Module):
-    """Nearest-neighbour doubling and a 3 x 3 convolution, merged into one transposed convolution."""
-
-    def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(inputs, outputs, 3, 3) * gain * (4 / (9 * inputs)) ** 0.5)
-        self.bias = nn.Parameter(torch.zeros(outputs))
-
-    def forward(self, features: Tensor) -> Tensor:
-        kernel = 2 * functional.avg_pool2d(self.weight, 2, 1, 1)
-        return functional.conv_transpose2d(features, kernel, self.bias, 2, 1)
-
-
-class CompactGenerator(nn.Module):
+class CompactGenerator(Generator):
     def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
         super().__init__()
         widths = network.filters[:4]
         self.shape, self.slope = (size // SHRINKAGE, size // SHRINKAGE, widths[0]), network.slope
-        self.seed = nn.Linear(network.noise + attributes, self.shape[0] * self.shape[1] * self.shape[2])
+        self.seed = nn.Linear(network.noise + attributes, math.prod(self.shape))
         self.norms = nn.ModuleList(nn.GroupNorm(math.gcd(width, max(width // 8, 1)), width) for width in widths)
         self.decoder = nn.ModuleList(SmoothUp(*pair) for pair in pairwise(widths))
         self.output = SmoothUp(widths[-1], 3, gain=0.5)
@@ -47,26 +34,7 @@ class CompactGenerator(nn.Module):
             return torch.tanh(self.output(at_least_fp32(functional.leaky_relu_(features, self.slope))))
 
 
-class NoiseEncoder(nn.Module):
-    """Finds noise that would draw an image, as a variational autoencoder does. Only training uses it.
-
-    On simple images a generator learns to ignore its noise. One that must redraw each image cannot.
-    """
-
-    def __init__(self, noise: int, attributes: int) -> None:
-        super().__init__()
-        self.dense = nn.Linear(3 * _THUMBNAIL**2 + attributes, 2 * noise)
-
-    def forward(self, images: Tensor, labels: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Return `noise` moved towards the images, and its mean KL divergence from standard noise."""
-        thumbnails = functional.avg_pool2d(images, images.shape[2] // _THUMBNAIL).flatten(1)
-        with full_precision(images):
-            mean, log_spread = self.dense(torch.cat([thumbnails, labels], 1)).chunk(2, 1)
-        divergence = (mean.square() + (2 * log_spread).exp() - 1) / 2 - log_spread
-        return mean + log_spread.exp() * noise, divergence.sum(1).mean()
-
-
-class CompactDiscriminator(nn.Module):
+class CompactDiscriminator(Discriminator):
     """Beside reading attributes, it judges an image together with its labels, as a projection discriminator does."""
 
     def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
@@ -76,14 +44,19 @@ class CompactDiscriminator(nn.Module):
         self.encoder = nn.ModuleList(_halving(*pair) for pair in pairwise(widths))
         self.heads = nn.Linear((size // SHRINKAGE) ** 2 * widths[-1], 1 + 2 * attributes)
 
-    def forward(self, images: Tensor) -> Verdict:
+    def forward(self, images: Tensor) -> DiscriminatorOutput:
         features = [images]
         for stage in self.encoder:
             features.append(functional.leaky_relu_(stage(features[-1]), self.slope))
         with full_precision(images):
             logits = self.heads(at_least_fp32(features[-1]).permute(0, 2, 3, 1).flatten(1))
         attributes, evidence = logits[:, 1:].chunk(2, 1)
-        return Verdict(logits[:, :1], attributes, features[1:], evidence)
+        return DiscriminatorOutput(logits[:, :1], attributes, features[1:], evidence)
+
+
+class CompactGan(Gan):
+    generator_type = CompactGenerator
+    discriminator_type = CompactDiscriminator
 
 
 def _halving(inputs: int, outputs: int) -> nn.Conv2d:

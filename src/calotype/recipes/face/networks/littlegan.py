@@ -1,36 +1,22 @@
-"""LittleGAN's published networks. Images are N x 3 x S x S in -1..1."""
+"""LittleGAN's published networks."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.face.settings import SHRINKAGE, NetworkSettings
+from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator
+from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
+from calotype.recipes.face.optimizer import SharedCountAdam
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
 
 _NORM_EPSILON = 1e-3
-
-
-class Verdict(NamedTuple):
-    """What a discriminator makes of a batch."""
-
-    real: Tensor
-    """Logits, N x 1."""
-    attributes: Tensor
-    """Logits, N x attributes."""
-    features: list[Tensor]
-    """The output of each stage of the encoder."""
-    evidence: Tensor | float = 0.0
-    """N x attributes: how much more real an image seems if it is said to have an attribute than to lack it."""
-
-    def real_given(self, labels: Tensor) -> Tensor:
-        return self.real + (self.evidence * (labels - 0.5)).sum(1, keepdim=True)
 
 
 class SampleNorm(nn.Module):
@@ -48,8 +34,9 @@ class SampleNorm(nn.Module):
         mean = wide.sum((1, 2, 3)) / count
         variance = (wide * wide).sum((1, 2, 3)) / count - mean * mean
         scale = self.weight / (variance.clamp(min=1e-12).sqrt() + _NORM_EPSILON)
-        scale, shift = (each.to(features.dtype).view(-1, 1, 1, 1) for each in (scale, self.bias - mean * scale))
-        return (features * scale).add_(shift)
+        shift = self.bias - mean * scale
+        scaled = features * scale.to(features.dtype).view(-1, 1, 1, 1)
+        return scaled.add_(shift.to(features.dtype).view(-1, 1, 1, 1))
 
 
 class Down(nn.Module):
@@ -88,7 +75,7 @@ class Seed(nn.Module):
     def __init__(self, inputs: int, network: NetworkSettings, size: int) -> None:
         super().__init__()
         self.shape = (size // SHRINKAGE, size // SHRINKAGE, network.filters[0])
-        self.dense = _glorot(nn.Linear(inputs, self.shape[0] * self.shape[1] * self.shape[2]))
+        self.dense = _glorot(nn.Linear(inputs, math.prod(self.shape)))
         self.norm = SampleNorm()
         self.slope = network.slope
 
@@ -97,7 +84,9 @@ class Seed(nn.Module):
         return features.movedim(3, 1)
 
 
-class Generator(nn.Module):
+class LittleGenerator(Generator):
+    lends_decoder = True
+
     def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
         super().__init__()
         self.seed = Seed(network.noise + attributes, network, size)
@@ -119,7 +108,7 @@ class Generator(nn.Module):
         return [[self.seed], [first], [*others, self.output]]
 
 
-class Discriminator(nn.Module):
+class LittleDiscriminator(Discriminator):
     def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
         super().__init__()
         widths = (3, *network.filters[-2::-1])
@@ -128,17 +117,24 @@ class Discriminator(nn.Module):
         self.real = _glorot(nn.Linear(features, 1))
         self.attributes = _glorot(nn.Linear(features, attributes))
 
-    def forward(self, images: Tensor) -> Verdict:
+    def forward(self, images: Tensor) -> DiscriminatorOutput:
         features = [images]
         for stage in self.encoder:
             features.append(stage(features[-1]))
         with full_precision(images):
             flat = at_least_fp32(features[-1]).permute(0, 2, 3, 1).flatten(1)
-            return Verdict(self.real(flat), self.attributes(flat), features[1:])
+            return DiscriminatorOutput(self.real(flat), self.attributes(flat), features[1:])
 
     def partition(self) -> list[list[nn.Module]]:
         *others, last = self.encoder
         return [others, [last], [self.real, self.attributes]]
+
+
+class LittleGan(Gan):
+    reads = (*Gan.reads, "kernel_size")
+    generator_type = LittleGenerator
+    discriminator_type = LittleDiscriminator
+    adam = SharedCountAdam
 
 
 def _paint(features: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
