@@ -10,16 +10,32 @@ from calotype.cli import build_parser
 from scripts import settings_reference
 from tests.runs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+
+FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def blocks(page, *languages):
+    return [text for language, text in FENCE.findall(page.read_text("utf-8")) if language in languages]
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "(?:sh|bash)") for line in block.replace("\\\n", " ").splitlines())
-    return [words for line in lines if (words := shlex.split(line, comments=True))]
+def lines_of(block):
+    return [line.strip() for line in block.replace("\\\n", " ").splitlines()]
+
+
+def shell_commands(page):
+    for block in blocks(page, "sh", "bash"):
+        for line in lines_of(block):
+            if words := shlex.split(line, comments=True):
+                yield words
+
+
+def calotype_commands(page):
+    """The arguments of each calotype command in a fence, whatever language the fence names or omits."""
+    for _, block in FENCE.findall(page.read_text("utf-8")):
+        for line in lines_of(block):
+            if line.startswith(("calotype ", "$ calotype ")):
+                yield shlex.split(line.removeprefix("$ "), comments=True)[1:]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/writing-a-recipe.md"])
@@ -27,7 +43,7 @@ def test_the_commands_of_the_readme_and_the_tutorial_run(page, cli, tmp_path, mo
     """Training is cut to two steps. What would install packages is only rehearsed."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    for program, *words in commands(ROOT / page):
+    for program, *words in shell_commands(ROOT / page):
         if program == "calotype":
             shortened = {"demo": ["--set", "steps=2"], "train": ["--steps", "2"]}.get(words[0], [])
             result = cli(*words, *shortened)
@@ -45,15 +61,23 @@ def test_the_commands_of_the_readme_and_the_tutorial_run(page, cli, tmp_path, mo
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_pages_commands_parse_and_its_links_lead_somewhere(page):
-    for program, *words in commands(page):
-        if program == "calotype":
-            build_parser(words).parse_intermixed_args(words[1:])
+    for words in calotype_commands(page):
+        build_parser(words).parse_intermixed_args(words[1:])
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert heading in {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("language", ["", "sh", "text"])
+def test_a_command_is_found_in_any_fence(language, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        f"```python\nimport calotype\n```\ncalotype is\n```{language}\ncalotype info \\\n run  # why\n```\n"
+    )
+    assert list(calotype_commands(page)) == [["info", "run"]]
 
 
 def test_the_settings_reference_is_current_and_explains_every_key():

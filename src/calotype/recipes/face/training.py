@@ -129,7 +129,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
 
     def _group(self, network: Network, settings: GroupSettings, helper: nn.Module | None = None) -> Group:
         parts = nn.ModuleList([network, helper]) if helper else network
-        optimizer = KINDS[self.settings.network.kind].adam if settings.optimizer == "adam" else None
+        optimizer = KINDS[self.settings.network.kind].optimizer(settings)
         return Group(parts, settings, self._active_parts(network), optimizer)
 
     def _active_parts(self, network: Network) -> Callable[[int], Parts | None] | None:

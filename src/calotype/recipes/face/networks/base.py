@@ -16,6 +16,7 @@ from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.settings import LossSettings
 
 Terms = dict[str, Tensor]
+OptimizerType = Callable[[list[nn.Parameter], GroupSettings], Optimizer]
 
 
 class DiscriminatorOutput(NamedTuple):
@@ -63,8 +64,11 @@ class Gan:
     reads: ClassVar[tuple[str, ...]] = ("adjuster", "filters", "noise", "slope", "signed_labels", "residual_width")
     generator_type: ClassVar[type[Generator]]
     discriminator_type: ClassVar[type[Discriminator]]
-    adam: ClassVar[Callable[[list[nn.Parameter], GroupSettings], Optimizer] | None] = None
-    """Takes the place of PyTorch's Adam in every group."""
+
+    @staticmethod
+    def optimizer(settings: GroupSettings) -> OptimizerType | None:
+        """What builds a group's optimiser, where that is not PyTorch's."""
+        return None
 
 
 class Networks(Protocol):

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.engine.config.settings import GroupSettings
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator
+from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator, OptimizerType
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
 from calotype.recipes.face.optimizer import SharedCountAdam
 
@@ -134,7 +135,10 @@ class LittleGan(Gan):
     reads = (*Gan.reads, "kernel_size")
     generator_type = LittleGenerator
     discriminator_type = LittleDiscriminator
-    adam = SharedCountAdam
+
+    @staticmethod
+    def optimizer(settings: GroupSettings) -> OptimizerType | None:
+        return SharedCountAdam if settings.optimizer == "adam" else None
 
 
 def _paint(features: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
