@@ -7,6 +7,7 @@ from torch.nn import functional
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.update import Updater
 from calotype.recipes.depth.data import Item
+from calotype.recipes.depth.networks import KINDS
 from calotype.recipes.depth.networks.costdcnet import CostDCNet
 from calotype.recipes.depth.networks.neighbours import Neighbours
 from calotype.recipes.depth.networks.sparse import SparseConvolution, find_sites
@@ -43,7 +44,7 @@ def test_a_sparse_convolution_equals_a_dense_one_at_its_sites(stride):
 @both_readouts
 @pytest.mark.parametrize("points", [0, 1, 2])
 def test_every_norm_runs_once_and_every_weight_has_a_gradient_however_few_the_points(kind, points):
-    network, calls = CostDCNet(settings(network__kind=kind).network), []
+    network, calls = KINDS[kind](settings().network), []
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)]
     for norm in norms:
         norm.register_forward_hook(lambda module, *_: calls.append(module))
@@ -57,7 +58,7 @@ def test_every_norm_runs_once_and_every_weight_has_a_gradient_however_few_the_po
 
 @both_readouts
 def test_samples_never_mix(kind):
-    network = CostDCNet(settings(network__kind=kind).network).eval()
+    network = KINDS[kind](settings().network).eval()
     colour, depth = colours(3, 37, 42), sparse_depth(3, 37, 42, share=0.01)
     torch.testing.assert_close(network(colour, depth)[1:2], network(colour[1:2], depth[1:2]))
 
@@ -73,7 +74,7 @@ def test_neighbours_are_the_nearest_measurements():
 @pytest.mark.parametrize("share", [0.002, 0.02, 1])
 def test_a_blend_of_equal_measurements_is_that_depth_even_past_the_last_plane(share):
     depth = (sparse_depth(1, 33, 47, share=share) > 0) * 12.0
-    dense = CostDCNet(settings().network).eval()(colours(1, 33, 47), depth)
+    dense = KINDS["blend"](settings().network).eval()(colours(1, 33, 47), depth)
     torch.testing.assert_close(dense, torch.full_like(depth, 12))
 
 

@@ -67,7 +67,7 @@ def read_original(folder: Path, overrides: Overrides) -> Converted:
         )
     model = DepthModel(resolve(DepthSettings, overrides), {"median_depth": _INDOOR_MEDIAN})
     network = model.network
-    modules = network.image_encoder, network.point_encoder, network.unet
+    modules = [network.get_submodule(name) for name in ("image_encoder", "point_encoder", "unet")]
     for (name, path), module in zip(files.items(), modules, strict=True):
         weights = {_rename(name, key): _as_2d(key, value) for key, value in read_tensors(path).items()}
         load_strictly(module, _without_needless_biases(weights), path)

@@ -1,7 +1,6 @@
 """Training crops and scoring examples from RGB-D frames."""
 
 import logging
-from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from calotype.engine.contract.samples import Data, Samples
-from calotype.engine.contract.splits import held_count
+from calotype.engine.contract.splits import hold_out_groups_by_size
 from calotype.errors import CalotypeError
 from calotype.media.depth import read_depth, read_rgbd_h5
 from calotype.media.files.cache import DecodedCache
@@ -26,7 +25,6 @@ log = logging.getLogger(__name__)
 
 _BENCHMARK_POINTS = 500
 _FRAMES_READ_FIRST = 200
-_LARGEST_HELD_SCENE = 0.25
 
 
 class Item(NamedTuple):
@@ -104,7 +102,8 @@ class Frames(Samples):
     def _crop(self, index: int, random: np.random.Generator) -> Item:
         colour, sparse, truth = self.read(self.frames[index])
         views = [View(truth.shape, self.settings, random) for _ in range(self.settings.data.tries)]
-        view, truth = max(((view, view.depth(truth)) for view in views), key=lambda pair: _relief(pair[1]))
+        crops = [(view, view.depth(truth)) for view in views]
+        view, truth = max(crops, key=lambda crop: _relief(crop[1]))
         colour = view.colour(colour)
         if random.random() < self.settings.data.jitter:
             colour = jitter(colour, random)
@@ -130,7 +129,7 @@ def training_data(root: Path, settings: DepthSettings) -> Data:
     _require_frames(train, skipped, root, "training")
     validation, skipped_too, _ = _usable(find_split(root, "val"), reader)
     if not validation:
-        train, validation = _hold_out_scenes(train, settings.validation_share)
+        train, validation = hold_out_groups_by_size(train, lambda frame: frame.scene, settings.validation_share)
     median, max_depth = float(np.median(medians)), settings.network.max_depth
     seen_median = median * settings.data.usual_depth_scale
     if not max_depth / 10 <= seen_median <= max_depth * 0.6:
@@ -183,23 +182,6 @@ def _require_frames(frames: list[Frame], skipped: list[Skipped], root: Path, spl
             f"No usable {split} frames were found in {root}. {cause}"
             "A scene is a folder with rgb/ and depth/, whose files share their names; NYUv2 is .h5 files."
         )
-
-
-def _hold_out_scenes(frames: list[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
-    """Frames of one scene are near copies, so hold out whole scenes; failing that, the end of the last."""
-    wanted = held_count(len(frames), share)
-    sizes = Counter(frame.scene for frame in frames)
-    scenes, held, count = list(sizes), set(), 0
-    for number in np.random.default_rng(0).permutation(len(scenes)):
-        if count + sizes[scenes[number]] <= wanted:
-            held.add(scenes[number])
-            count += sizes[scenes[number]]
-    smallest = min(scenes, key=sizes.__getitem__)
-    if wanted and not held and sizes[smallest] <= _LARGEST_HELD_SCENE * len(frames):
-        held = {smallest}
-    if not held:
-        return frames[: len(frames) - wanted], frames[len(frames) - wanted :]
-    return [frame for frame in frames if frame.scene not in held], [frame for frame in frames if frame.scene in held]
 
 
 def _squares(shape: tuple[int, ...], count: int, side: int, random: np.random.Generator) -> np.ndarray:

@@ -61,7 +61,8 @@ def find_split(root: Path, split: str) -> Found:
 def pair_frames(colour: Path, depth: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
     """Match by name, then by name without the folder's own (KITTI), then by the time in the name (TUM)."""
     pairs, unpaired = pair_by_name(colour, depth, _SUFFIXES)
-    lefts, rights = ([path for path, _ in unpaired if path.is_relative_to(root)] for root in (colour, depth))
+    lefts = [path for path, _ in unpaired if path.is_relative_to(colour)]
+    rights = [path for path, _ in unpaired if path.is_relative_to(depth)]
     groups: dict[tuple[Path, str], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for side, (root, paths) in enumerate([(colour, lefts), (depth, rights)]):
         for path in paths:
@@ -69,19 +70,22 @@ def pair_frames(colour: Path, depth: Path) -> tuple[list[tuple[Path, Path]], lis
             groups[path.parent.relative_to(root), name][side].append(path)
     pairs += [(left[0], right[0]) for left, right in groups.values() if len(left) == len(right) == 1]
     used = {path for pair in pairs for path in pair}
-    pairs += _pair_by_time(*([path for path in paths if path not in used] for paths in (lefts, rights)))
+    pairs += _pair_by_time(_timed(lefts, used), _timed(rights, used))
     used = {path for pair in pairs for path in pair}
     return pairs, [skipped for skipped in unpaired if skipped.path not in used]
 
 
+def _timed(paths: list[Path], used: set[Path]) -> list[Path]:
+    """Return the unused files that are named by a time, in its order."""
+    timed = [path for path in paths if path not in used and _TIMESTAMP.fullmatch(path.stem)]
+    return sorted(timed, key=lambda path: float(path.stem))
+
+
 def _pair_by_time(lefts: list[Path], rights: list[Path]) -> list[tuple[Path, Path]]:
-    lefts, rights = (
-        sorted((path for path in paths if _TIMESTAMP.fullmatch(path.stem)), key=lambda path: float(path.stem))
-        for paths in (lefts, rights)
-    )
     if not (lefts and rights):
         return []
-    left_times, right_times = (np.array([float(path.stem) for path in paths]) for paths in (lefts, rights))
+    left_times = np.array([float(path.stem) for path in lefts])
+    right_times = np.array([float(path.stem) for path in rights])
 
     def nearest(times: np.ndarray, among: np.ndarray) -> np.ndarray:
         return np.searchsorted((among[1:] + among[:-1]) / 2, times)

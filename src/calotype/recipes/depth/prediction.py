@@ -11,9 +11,9 @@ from calotype.errors import CalotypeError
 from calotype.media.depth import as_metres
 from calotype.media.images import ImageLike, as_rgb
 from calotype.recipes.depth import fitting
-from calotype.recipes.depth.networks.costdcnet import CostDCNet
-from calotype.recipes.depth.networks.dense import NormedConvolution
+from calotype.recipes.depth.networks import KINDS
 from calotype.recipes.depth.settings import SMALLEST_SIDE, DepthSettings
+from calotype.restoration.tiling import spans
 
 _TILE, _TILE_MARGIN = 512, 96  # Multiples of 32, so that every tile is pooled on the frame's own grid.
 
@@ -23,7 +23,7 @@ class DepthModel(Model[DepthSettings]):
 
     def __init__(self, settings: DepthSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
-        self.network = CostDCNet(settings.network)
+        self.network = KINDS[settings.network.kind](settings.network)
         self.median_depth = facts.get("median_depth", settings.network.max_depth / 4)
         if not (isinstance(self.median_depth, int | float) and 0 < self.median_depth < np.inf):
             raise CalotypeError("The model's median_depth is not a depth. Copy or convert the model again.")
@@ -57,9 +57,7 @@ class DepthModel(Model[DepthSettings]):
         return fitting.range_factor(metres, self.median_depth, self.settings.network.max_depth)
 
     def fold(self) -> None:
-        for layer in list(self.modules()):
-            if isinstance(layer, NormedConvolution):
-                layer.fold()
+        self.network.fold()
 
     def graph(self) -> Graph:
         axes = {0: "batch", 1: "height", 2: "width"}
@@ -84,12 +82,10 @@ class DepthModel(Model[DepthSettings]):
         if metres.size <= fitting.MOST_PIXELS:
             return self._run(colour, metres)
         dense = np.empty_like(metres)
-        for top, left in itertools.product(*(range(0, side, _TILE) for side in metres.shape)):
-            above, before = min(top, _TILE_MARGIN), min(left, _TILE_MARGIN)
-            reach = _TILE + _TILE_MARGIN
-            seen = np.s_[top - above : top + reach, left - before : left + reach]
-            tile = self._run(colour[seen], metres[seen])[above:, before:]
-            dense[top : top + _TILE, left : left + _TILE] = tile[:_TILE, :_TILE]
+        rows, columns = (spans(side, _TILE, _TILE_MARGIN, stride=_TILE) for side in metres.shape)
+        for row, column in itertools.product(rows, columns):
+            tile = self._run(colour[row.read, column.read], metres[row.read, column.read])
+            dense[row.write, column.write] = tile[row.keep, column.keep]
         return dense
 
     def _run(self, colour: np.ndarray, metres: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ from calotype.engine.config.settings import (
     Settings,
     Weight,
 )
+from calotype.recipes.depth.networks import KINDS
+from calotype.recipes.depth.networks.settings import NetworkSettings
 
 BENCHMARK_SHAPE = (228, 304)
 """The height and width of a frame in the NYUv2 benchmark."""
@@ -23,29 +25,7 @@ BENCHMARK_SHAPE = (228, 304)
 SMALLEST_SIDE = 29
 """Below this, nothing is left after the encoders' two strides and the U-Net's three poolings."""
 
-Width = Annotated[int, Field(ge=1, le=512)]
 Factor = Annotated[float, Field(ge=0.1, le=10)]
-
-
-class NetworkSettings(Section):
-    kind: Literal["published", "blend"] = "published"
-    """What a pixel's depth is a weighted mean of: the planes, or with `blend` its nearest measurements."""
-    planes: Annotated[int, Field(ge=16, le=256)] = 16
-    """Depth planes in the cost volume, evenly spaced from 0 to `max_depth`."""
-    max_depth: Annotated[float, Field(ge=0.01, le=10_000)] = 10.0
-    """The depth of the last plane, in metres."""
-    image_widths: tuple[Width, Width, Width] = (64, 96, 128)
-    """Channels of the image encoder at full, half and quarter size."""
-    point_widths: tuple[Width, Width, Width] = (32, 48, 64)
-    """Channels of the sparse point encoder at full, half and quarter size."""
-    features: Width = 16
-    """Channels that each encoder gives to the volume."""
-    volume_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 80)
-    """Channels of the 3D U-Net's four levels."""
-    neighbours: Annotated[int, Field(ge=1, le=32)] = 12
-    """How many measurements a pixel weighs (blend)."""
-    blend_width: Width = 32
-    """Channels of the layers that weigh them (blend)."""
 
 
 class LossSettings(Section):
@@ -108,6 +88,8 @@ class EvaluationSettings(Section):
 
 
 class DepthSettings(Settings):
+    network_kinds = KINDS
+
     steps: Count | None = None
     epochs: Count | None = 50
     size: Annotated[int, Field(ge=SMALLEST_SIDE, le=8192)] = BENCHMARK_SHAPE[0]

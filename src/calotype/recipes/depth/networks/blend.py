@@ -8,12 +8,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.nn.precision import at_least_fp32
+from calotype.recipes.depth.networks.costdcnet import CostDCNet
 from calotype.recipes.depth.networks.dense import STRIDE
 from calotype.recipes.depth.networks.neighbours import Neighbours, offsets_within_cell, pick, rows
+from calotype.recipes.depth.networks.settings import NetworkSettings
 
 _FALLOFF = 1.5  # Weights start as the squared distance to the minus this.
 _NEVER = 1e3
 _STOPS = (0.25, 0.5, 0.75)
+
+
+class BlendNet(CostDCNet):
+    reads = (*CostDCNet.reads, "neighbours", "blend_width")
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__(settings)
+        self.blend = NeighbourBlend(settings.neighbours, settings.features, settings.blend_width, self.spacing)
+
+    def read_out(self, colour: Tensor, depth: Tensor, image: Tensor, cost: Tensor) -> Tensor:
+        dense: Tensor = self.blend(colour, depth, at_least_fp32(image), cost)
+        return dense
 
 
 class NeighbourBlend(nn.Module):
@@ -43,8 +58,11 @@ class NeighbourBlend(nn.Module):
         clues = [
             0.3 * self._cost_at(cost, depths),
             0.3 * (near.on_the_way(features, 1) - rows(features)[:, :, None]).abs(),
-            *(near.offset * reach.rsqrt(), reach.log() / 2 - 2.5, 4 * prior),
-            *((4 * step).asinh(), (8 * step).abs().log1p()),
+            near.offset * reach.rsqrt(),
+            reach.log() / 2 - 2.5,
+            4 * prior,
+            (4 * step).asinh(),
+            (8 * step).abs().log1p(),
             *_colour_clues(near, shades, functional.avg_pool2d(colour, STRIDE)),
         ]
         state = self.describe(torch.cat(clues, -1)).relu_()
