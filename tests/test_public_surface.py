@@ -13,7 +13,17 @@ from calotype.engine.contract.registry import find_recipe, recipe_names
 
 RECORD = Path(__file__).with_name("public_surface.txt")
 # Members that only the engine calls, or that need types which are not public.
-INTERNAL = {"exit_code", "reported", "for_prediction", "at_any_size", "graph", "convert", "demo", "summarise"}
+INTERNAL = {
+    "exit_code",
+    "reported",
+    "for_prediction",
+    "at_any_size",
+    "predict_files",
+    "graph",
+    "convert",
+    "demo",
+    "summarise",
+}
 
 
 def arguments(label, function):

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from calotype.engine.training.checks import check_recipe
     from calotype.errors import CalotypeError
     from calotype.media.images import read_rgb
-    from calotype.restoration.recipe import ImageModel, ImageRecipe
+    from calotype.restoration.model import ImageModel
+    from calotype.restoration.recipe import ImageRecipe
 
 __all__ = [
     "CalotypeError",
@@ -46,7 +47,8 @@ _HOMES = {
     "errors": ["CalotypeError"],
     "engine.training.checks": ["check_recipe"],
     "engine.contract.context": ["Context"],
-    "restoration.recipe": ["ImageModel", "ImageRecipe"],
+    "restoration.model": ["ImageModel"],
+    "restoration.recipe": ["ImageRecipe"],
     "engine.contract.model": ["Model"],
     "engine.storage.load_model": ["load"],
     "engine.contract.recipe": ["Group", "Mean", "Recipe"],

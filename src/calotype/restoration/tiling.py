@@ -8,7 +8,9 @@ import torch
 
 _LONGEST_HALO = 128  # The published network reaches about 600 pixels, but far ones hardly count.
 _HOST_BYTES = 512 * 2**20
-_BENCHMARK_PIXELS = 1280 * 720  # GoPro and REDS frames stay whole, as in every published score.
+# GoPro and REDS frames stay whole, as in every published score, unless that would take over 3 GB.
+_BENCHMARK_PIXELS = 1280 * 720
+_MOST_HOST_BYTES = 3 * 2**30
 
 
 class Span(NamedTuple):
@@ -22,21 +24,32 @@ class Span(NamedTuple):
     """The tile, in the image."""
 
 
-def halo_for(reach: int, stride: int) -> int:
-    return _round_up(min(reach, _LONGEST_HALO), stride)
+class Footprint(NamedTuple):
+    """What tiling must know of a network."""
+
+    reach: int
+    """How far, in pixels, an input can affect the output."""
+    floats_per_pixel: int
+    """About the most activations that are alive at once in prediction."""
+
+    def halo(self, stride: int) -> int:
+        return _round_up(min(self.reach, _LONGEST_HALO), stride)
+
+    def tile(self, count: int, height: int, width: int, stride: int, device: torch.device) -> int:
+        """The largest side at which `count` images fit in memory."""
+        pixels, halo = affordable_pixels(self.floats_per_pixel, device) // count, self.halo(stride)
+        return max(height, width) if height * width <= pixels else max(math.isqrt(pixels) - 2 * halo, halo)
 
 
 def affordable_pixels(floats_per_pixel: int, device: torch.device) -> int:
     """How many pixels may go through the network at once."""
+    pixel_bytes = 4 * floats_per_pixel
     if device.type != "cuda":
-        return max(_HOST_BYTES // (4 * floats_per_pixel), _BENCHMARK_PIXELS)
+        benchmark_pixels = min(_BENCHMARK_PIXELS, _MOST_HOST_BYTES // pixel_bytes)
+        return max(_HOST_BYTES // pixel_bytes, benchmark_pixels)
     free, _ = torch.cuda.mem_get_info(device)
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return (free + cached) // 2 // (4 * floats_per_pixel)
-
-
-def largest_tile(pixels: int, halo: int) -> int:
-    return max(math.isqrt(pixels) - 2 * halo, halo)
+    return (free + cached) // 2 // pixel_bytes
 
 
 def spans(length: int, tile: int, halo: int, stride: int) -> Iterator[Span]:

@@ -12,6 +12,7 @@ _NETWORKS = {
     "single": {"scales": 1},
     "unet": {"kind": "unet"},
     "nafnet": {"kind": "nafnet", "encoder_blocks": [1, 2], "decoder_blocks": [1, 1]},
+    "fftformer": {"kind": "fftformer", "encoder_blocks": [1, 1, 1]},
 }
 
 
@@ -21,7 +22,7 @@ def random_model():
 
     def build(name, **runtime):
         torch.manual_seed(0)
-        model = DeblurModel(resolve(DeblurSettings, PRESETS["tiny"], {"network": _NETWORKS[name]}), {})
+        model = DeblurModel(resolve(DeblurSettings, PRESETS["tiny"], {"network": _NETWORKS[name], "size": 32}), {})
         for parameter in model.parameters():
             if not parameter.any():
                 torch.nn.init.normal_(parameter, std=0.2)

@@ -16,6 +16,7 @@ from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 from calotype.recipes.deblur.training import Deblur
+from tests.runs import ON_CPU
 from tests.shared import DATA, REFERENCE
 
 INPUTS = DATA / "inputs"
@@ -35,7 +36,7 @@ def identity(tmp_path):
 
 @pytest.fixture
 def predict(cli, identity):
-    return lambda *arguments, model=identity: cli("predict", "deblur", *arguments, "--model", model)
+    return lambda *arguments, model=identity: cli("predict", "deblur", *arguments, "--model", model, *ON_CPU)
 
 
 def write_clip(path, frames, rate=240):
@@ -110,7 +111,7 @@ def test_the_int8_flag_reaches_the_model(predict, random_model, noise, tmp_path)
     Image.fromarray(noise(8, 8, 3)).save(tmp_path / "a.png")
     model = save(random_model("nafnet"), tmp_path / "nafnet.safetensors")
     result = predict(tmp_path / "a.png", "--out", tmp_path / "b.png", "--int8", model=model)
-    assert result.code == 2 and "not for NAFNet" in result.err
+    assert result.code == 2 and "unet networks only" in result.err
 
 
 def test_a_folder_is_mirrored_and_its_bad_files_listed(predict, noise, tmp_path):
@@ -189,4 +190,4 @@ def test_onnx_takes_any_size(random_model, noise, tmp_path, network):
     for shape in [(1, 1, 1, 3), (3, 32, 50, 3)]:
         frames = noise(*shape)
         [sharp] = session.run(None, {"image": frames})
-        assert sharp.shape == shape and np.mean(sharp == model.predict_frames(frames)) > 0.999
+        assert sharp.shape == shape and np.mean(sharp == model.restorer().frames(frames)) > 0.999

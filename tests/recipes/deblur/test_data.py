@@ -27,7 +27,7 @@ def write(tmp_path, noise):
 
 def names(samples, root):
     return [
-        tuple(path.relative_to(root).as_posix() for path in (source.blurred, source.sharp) if path)
+        tuple(path.relative_to(root).as_posix() for path in (source.input, source.target) if path)
         for source in samples.sources
     ]
 
@@ -151,7 +151,7 @@ def test_convolution(noise):
 def test_the_demo_tests_on_photos_that_it_never_trains_on(tmp_path):
     demo, preset = make_demo(tmp_path), resolve(DeblurSettings, PRESETS["demo"])
     found = data.training_data(demo.data, preset)
-    seen = {source.sharp.name for source in found.train.sources + found.validation.sources}
-    unseen = {source.sharp.name for source in data.test_data(demo.data, preset).sources}
+    seen = {source.target.name for source in found.train.sources + found.validation.sources}
+    unseen = {source.target.name for source in data.test_data(demo.data, preset).sources}
     assert unseen == {"chelsea.png", "coffee.png"} and len(seen) == 9 and not seen & unseen
     assert "known blur" in demo.about

@@ -8,10 +8,11 @@ from torch.nn import functional
 from calotype.engine.config.resolve import resolve
 from calotype.errors import UsageError
 from calotype.recipes.deblur.filters import pyramid, unsharp_mask
-from calotype.recipes.deblur.networks.deepdeblur import Discriminator
+from calotype.recipes.deblur.networks.discriminator import Discriminator
 from calotype.recipes.deblur.networks.nafnet import LocalMean
+from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.recipes.deblur.prediction import DeblurModel
-from calotype.recipes.deblur.settings import PRESETS, DeblurSettings, NetworkSettings
+from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
 from calotype.recipes.deblur.training import negative_psnr
 
 
@@ -74,4 +75,4 @@ def test_a_patch_off_the_stride_is_refused():
 
 def test_unet_follows_brightness_and_contrast(random_model, noise):
     model, images = random_model("unet", precision="fp64"), torch.from_numpy(noise(1, 3, 12, 12)).double()
-    torch.testing.assert_close(model.restore(images / 3 + 40), model.restore(images) / 3 + 40)
+    torch.testing.assert_close(model(images / 765 + 0.2), model(images / 255) / 3 + 0.2)

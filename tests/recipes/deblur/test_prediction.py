@@ -9,8 +9,13 @@ from calotype.engine.config.resolve import resolve
 from calotype.errors import UsageError
 from calotype.recipes.deblur import prediction
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
+from calotype.restoration import tiling
 
-NETWORKS = ["published", "single", "unet", "nafnet"]
+NETWORKS = ["published", "single", "unet", "nafnet", "fftformer"]
+
+
+def restored(model, levels, **options):
+    return 255 * model.restorer(**options).images(levels / 255)
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -24,14 +29,14 @@ def test_any_size_comes_back_the_same_size(random_model, noise, network):
 @pytest.mark.parametrize("shape", [(9, 203), (203, 9)])
 def test_tiles_are_exact_when_the_halo_covers_the_reach(random_model, noise, network, shape):
     model, images = random_model(network, precision="fp64"), torch.from_numpy(noise(1, 3, *shape)).double()
-    torch.testing.assert_close(model.restore(images, tile=30), model.restore(images), atol=1e-11, rtol=0)
+    torch.testing.assert_close(restored(model, images, tile=30), restored(model, images), atol=1e-11, rtol=0)
 
 
 def test_tiles_are_chosen_when_memory_is_short(random_model, noise, monkeypatch):
     model, image, seen = random_model("unet"), noise(200, 300, 3), []
     model.generator.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0, 0].numel()))
     whole = model.predict(image)
-    monkeypatch.setattr(prediction, "affordable_pixels", lambda *_: 160**2)
+    monkeypatch.setattr(tiling, "affordable_pixels", lambda *_: 160**2)
     assert np.abs(model.predict(image).astype(int) - whole).max() <= 1
     assert seen[0] == 200 * 300 and max(seen[1:]) <= 160**2
 
@@ -78,8 +83,8 @@ def test_grey_gets_no_tint(random_model, noise):
 @pytest.mark.parametrize("network", ["unet", "nafnet"])
 def test_bfloat16_keeps_the_image_in_float32(random_model, noise, network):
     images = torch.from_numpy(noise(1, 3, 16, 16)).float()
-    result = random_model(network, precision="bf16").restore(images)
-    assert 0 < (result - random_model(network).restore(images)).abs().mean() < 0.5
+    result = restored(random_model(network, precision="bf16"), images)
+    assert 0 < (result - restored(random_model(network), images)).abs().mean() < 0.5
     assert not torch.equal(result, result.bfloat16().float())
 
 
@@ -90,11 +95,11 @@ def test_int8_stays_close_and_survives_a_flat_image(random_model, noise, network
     exact, quantized = random_model(network), random_model(network, precision=precision)
     quantized.quantize()
     textured = torch.from_numpy(noise(2, 3, 20, 24)).float()
-    assert 0 < (quantized.restore(textured) - exact.restore(textured)).abs().mean() < 0.5
+    assert 0 < (restored(quantized, textured) - restored(exact, textured)).abs().mean() < 0.5
     flat = torch.full_like(textured, 127.5)
-    torch.testing.assert_close(quantized.restore(flat), exact.restore(flat), atol=0.05, rtol=0)
+    torch.testing.assert_close(restored(quantized, flat), restored(exact, flat), atol=0.05, rtol=0)
 
 
 def test_int8_is_refused_for_nafnet(random_model):
-    with pytest.raises(UsageError, match="not for NAFNet"):
+    with pytest.raises(UsageError, match="unet networks only"):
         random_model("nafnet").quantize()

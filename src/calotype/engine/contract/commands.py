@@ -22,12 +22,7 @@ class Commands:
         parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
-        from calotype.media.files.finding import IMAGE_SUFFIXES
-        from calotype.media.files.outputs import plan_outputs, process_each
-        from calotype.media.images import read_rgb, write_image
-
-        plan = plan_outputs(arguments.inputs, arguments.out, suffixes=IMAGE_SUFFIXES, overwrite=arguments.overwrite)
-        process_each(plan, lambda source, target: write_image(target, model.predict(read_rgb(source))))
+        model.predict_files(arguments.inputs, arguments.out, overwrite=arguments.overwrite)
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("sources", nargs="*", type=Path, metavar="SOURCE")

@@ -1,8 +1,9 @@
 """The half of a method that prediction needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -11,6 +12,9 @@ from torch import Tensor, nn
 from calotype.engine.config.settings import Settings
 from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
+from calotype.media.files.finding import IMAGE_SUFFIXES
+from calotype.media.files.outputs import plan_outputs, process_each
+from calotype.media.images import read_rgb, write_image
 
 S = TypeVar("S", bound=Settings)
 
@@ -52,6 +56,11 @@ class Model(nn.Module, Generic[S]):
     def predict(self, *inputs: Any, **options: Any) -> Any:
         """Run the model on arrays or PIL images."""
         raise NotImplementedError
+
+    def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
+        """What `calotype predict` does for a recipe without `Commands` of its own: `predict` on each image."""
+        plan = plan_outputs(inputs, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite)
+        process_each(plan, lambda source, target: write_image(target, self.predict(read_rgb(source))))
 
     def fold(self) -> None:
         """Rewrite the networks in a faster, equivalent form. The model is never trained or saved afterwards."""

@@ -26,12 +26,12 @@ class DeblurCommands(Commands):
         parser.add_argument("--int8", action="store_true", help="x86 only: slightly less exact, and sometimes faster")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
-        from calotype.recipes.deblur.streaming import deblur_files
+        from calotype.restoration.files import restore_files
 
         if arguments.int8:
             model.quantize()
-        options = {"tile": arguments.tile, "ensemble": arguments.ensemble}
-        deblur_files(model, arguments.inputs, arguments.out, overwrite=arguments.overwrite, **options)
+        restorer = model.restorer(tile=arguments.tile, ensemble=arguments.ensemble)
+        restore_files(restorer, arguments.inputs, arguments.out, overwrite=arguments.overwrite)
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

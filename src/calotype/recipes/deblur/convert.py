@@ -1,4 +1,4 @@
-"""Reading the weights of DeepDeblur's and NAFNet's releases. A network's size follows from its tensors."""
+"""Reading the weights of DeepDeblur's, NAFNet's and FFTformer's releases. A network's size follows from its tensors."""
 
 import logging
 import re
@@ -44,10 +44,13 @@ def read_original(source: Path, overrides: Overrides) -> Converted:
     elif _is_kernel(weights.get("intro.weight")):
         origin, layers = "NAFNet", [PRESETS["nafnet"], _nafnet_settings(weights)]
         weights = {f"net.{name}": tensor for name, tensor in weights.items()}
+    elif _is_kernel(weights.get("patch_embed.proj.weight")) and "refinement.0.ffn.fft" in weights:
+        origin, layers = "FFTformer", [PRESETS["nafnet"], _fftformer_settings(weights)]
+        weights = {f"net.{name}": tensor for name, tensor in weights.items()}
     else:
         raise CalotypeError(
-            f"{path} holds neither DeepDeblur's generator nor NAFNet. Give a run folder of DeepDeblur, "
-            "its models/model-N.pt, or a NAFNet .pth file."
+            f"{path} holds neither DeepDeblur's generator, NAFNet nor FFTformer. Give a run folder of DeepDeblur, "
+            "its models/model-N.pt, or a .pth file of the other two."
         )
     try:
         resolve(DeblurSettings, *layers)
@@ -99,6 +102,16 @@ def _nafnet_settings(weights: Mapping[str, Tensor]) -> Overrides:
         "encoder_blocks": blocks("encoders"),
         "middle_blocks": _count(weights, "middle_blks."),
         "decoder_blocks": blocks("decoders"),
+    }
+    return {"network": network}
+
+
+def _fftformer_settings(weights: Mapping[str, Tensor]) -> Overrides:
+    network = {
+        "kind": "fftformer",
+        "width": len(weights["patch_embed.proj.weight"]),
+        "encoder_blocks": [_count(weights, f"encoder_level{level}.") for level in (1, 2, 3)],
+        "middle_blocks": _count(weights, "refinement."),
     }
     return {"network": network}
 

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.random import Generator
 
 from calotype.engine.contract.samples import Data, Samples
-from calotype.engine.contract.splits import hold_out
+from calotype.engine.contract.splits import held_count, hold_out_groups
 from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
-from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import Skipped, warn_of
-from calotype.media.images import read_rgb
 from calotype.recipes.deblur.augmentation import add_noise, augment, shaken
-from calotype.recipes.deblur.layouts import Layout, Source, Split
+from calotype.recipes.deblur.layouts import Layout, Split
 from calotype.recipes.deblur.settings import DeblurSettings
+from calotype.restoration.pairs import Pairs, Source
 
 log = logging.getLogger(__name__)
 
@@ -36,23 +35,21 @@ class Pair(NamedTuple):
     sharp: np.ndarray
 
 
-class Pairs(Samples):
-    def __init__(self, sources: list[Source], settings: DeblurSettings) -> None:
-        self.sources = sources
-        self.size, self.data = settings.size, settings.data
-        self.cache = DecodedCache(settings.cache_megabytes)
+class BlurredPairs(Pairs):
+    padding = "symmetric"
 
-    def __len__(self) -> int:
-        return len(self.sources)
+    def __init__(self, sources: list[Source], settings: DeblurSettings) -> None:
+        super().__init__(sources, settings)
+        self.data = settings.data
 
     def sample(self, index: int, random: Generator) -> Pair:
         source = self.sources[index]
         simulate = random.random() < self.data.synthetic_share
-        pair = self._patch(source._replace(blurred=None) if simulate else source, self.size, random)
+        pair = self._patch(source._replace(input=None) if simulate else source, self.size, random)
         return Pair(*augment(pair, self.data, random))
 
     def example(self, index: int) -> Pair:
-        images = self._read(self.sources[index])
+        images = self.read(self.sources[index])
         if len(images) == 2:
             return Pair(*np.stack(images, dtype=np.float32))
         top, left = (max(side - _SCORED_SIDE, 0) // 2 for side in images[0].shape[:2])
@@ -68,19 +65,10 @@ class Pairs(Samples):
         return [Pair(*self._patch(source, _PREVIEW_SIDE, random)) for source in sources]
 
     def _patch(self, source: Source, side: int, random: Generator) -> np.ndarray:
-        if source.blurred:
-            return _crop(self._read(source), side, random)
-        [sharp] = _crop(self._read(source), side + self.data.shake // 2 * 2, random)
+        if source.input:
+            return self.crop(source, side, random)
+        [sharp] = self.crop(source, side + self.data.shake // 2 * 2, random)
         return shaken(sharp, self.data.shake, random)
-
-    def _read(self, source: Source) -> list[np.ndarray]:
-        images = [self._decode(path) for path in (source.blurred, source.sharp) if path]
-        if images[0].shape != images[-1].shape:
-            raise CalotypeError(f"{source.blurred} and {source.sharp} differ in size. Mend or remove the pair.")
-        return images
-
-    def _decode(self, path: Path) -> np.ndarray:
-        return self.cache.get(path, lambda: read_rgb(path))
 
 
 def training_data(root: Path, settings: DeblurSettings) -> Data:
@@ -95,11 +83,11 @@ def training_data(root: Path, settings: DeblurSettings) -> Data:
     kept, held = train.sources, validation.sources
     if not held:
         kept, held = _hold_out_scenes(kept, settings.validation_share)
-    if kept[0].blurred:
-        log.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].blurred, kept[0].sharp)))
+    if kept[0].input:
+        log.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].input, kept[0].target)))
     else:
         log.info(_SIMULATED)
-    return Data(Pairs(kept, settings), Pairs(held, settings) if held else None, skipped=skipped)
+    return Data(BlurredPairs(kept, settings), BlurredPairs(held, settings) if held else None, skipped=skipped)
 
 
 def test_data(root: Path, settings: DeblurSettings) -> Samples:
@@ -112,9 +100,9 @@ def test_data(root: Path, settings: DeblurSettings) -> Samples:
         split = layout.read("val")
     _require(split, f"{root} has nothing to score in a test folder")
     warn_of(split.skipped)
-    if not split.sources[0].blurred:
+    if not split.sources[0].input:
         log.info(_SIMULATED)
-    return Pairs(split.sources, settings)
+    return BlurredPairs(split.sources, settings)
 
 
 def _layout(root: Path, settings: DeblurSettings) -> Layout:
@@ -133,17 +121,7 @@ def _require(split: Split, complaint: str) -> None:
 
 def _hold_out_scenes(sources: list[Source], share: float) -> tuple[list[Source], list[Source]]:
     """Neighbouring frames are nearly copies, so hold out whole scenes, or else the last frames."""
-    scenes = list(dict.fromkeys(source.scene for source in sources))
-    if len(scenes) < _FEWEST_SCENES:
-        kept = len(hold_out(sources, share)[0])
-        return sources[:kept], sources[kept:]
-    held = set(hold_out(scenes, share)[1])
-    return [item for item in sources if item.scene not in held], [item for item in sources if item.scene in held]
-
-
-def _crop(images: list[np.ndarray], side: int, random: Generator) -> np.ndarray:
-    """Stack the same random square of each image. One that is too small is mirrored out to size."""
-    top, left = (random.integers(max(length - side, 0) + 1) for length in images[0].shape[:2])
-    patches = np.stack([image[top : top + side, left : left + side] for image in images], dtype=np.float32)
-    rows, columns = (side - length for length in patches.shape[1:3])
-    return np.pad(patches, ((0, 0), (0, rows), (0, columns), (0, 0)), "symmetric") if rows or columns else patches
+    if len({source.scene for source in sources}) >= _FEWEST_SCENES:
+        return hold_out_groups(sources, lambda source: source.scene, share)
+    kept = len(sources) - held_count(len(sources), share)
+    return sources[:kept], sources[kept:]

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES, SPLIT_NAMES, Skipped, find_files
 from calotype.media.images import survey_images, survey_pairs
 from calotype.recipes.deblur.settings import DataSettings
+from calotype.restoration.pairs import Source
 
 _SPLITS = {name: split for split, names in SPLIT_NAMES.items() for name in names}
 _SPLIT_PREFIX = re.compile(f"^({'|'.join(_SPLITS)})[_-]")  # As in REDS's train_blur.
@@ -17,14 +17,6 @@ _SPLIT_PREFIX = re.compile(f"^({'|'.join(_SPLITS)})[_-]")  # As in REDS's train_
 _BLURRED = ("blur_gamma", "blur", "blurred", "blurry", "input", "lq", "low")
 _SHARP = ("sharp", "gt", "target", "groundtruth", "ground_truth", "hq", "high")
 _OTHER_VARIANTS = ("blur_comp", "blur_jpeg", "blur_bicubic", "sharp_bicubic")
-
-
-class Source(NamedTuple):
-    sharp: Path
-    blurred: Path | None
-    """None for a photo that is to be blurred on the fly."""
-    scene: Path
-    """Shared by the frames of one clip, which must not straddle two splits."""
 
 
 @dataclass
@@ -81,7 +73,7 @@ class Layout:
                 "--set data.blurred_folder=NAME or data.sharp_folder=NAME, or move it away."
             )
         sizes, skipped = survey_images(paths)
-        return Split([Source(path, None, path) for path in sizes], skipped)
+        return Split([Source(None, path, path) for path in sizes], skipped)
 
     def _add_pairs(self, result: Split, named: dict[str, Path], split: str) -> None:
         blurred = next((named[role] for role in self._blurred if role in named), None)
@@ -94,7 +86,7 @@ class Layout:
         pairs, skipped = survey_pairs(blurred, sharp)
         # The split's name may also come below the side's, as in blur/train.
         result.sources += [
-            Source(target, source, target.parent) for source, target in pairs if self._split_of(target.parent) == split
+            Source(source, target, target.parent) for source, target in pairs if self._split_of(target.parent) == split
         ]
         result.skipped += [item for item in skipped if self._split_of(item.path.parent) == split]
 

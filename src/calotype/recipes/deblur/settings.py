@@ -1,6 +1,6 @@
 """The deblur recipe's settings. The defaults are DeepDeblur as published."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,40 +15,8 @@ from calotype.engine.config.settings import (
     Weight,
 )
 from calotype.recipes.deblur.loss_string import parse_loss
-
-Blocks = Annotated[int, Field(ge=1, le=64)]
-Levels = Annotated[tuple[Blocks, ...], Field(min_length=1, max_length=5)]
-
-
-class NetworkSettings(Section):
-    kind: Literal["published", "nafnet", "unet"] = "published"
-    """DeepDeblur's network, NAFNet (the best on a GPU), or a U-Net that learns in minutes on a CPU."""
-    width: Annotated[int, Field(ge=2, le=256)] = 64
-    """Channels at the finest scale. They also set the discriminator's width."""
-    scales: Annotated[int, Field(ge=1, le=6)] = 3
-    """Resolutions, each half the last (published, unet). 1 gives the single-scale network."""
-    blocks: Blocks = 19
-    """Residual blocks per scale (published), or per scale and direction (unet)."""
-    kernel_size: Literal[3, 5, 7, 9] = 5
-    """The side of a convolution (published, unet, and the discriminator)."""
-    encoder_blocks: Levels = (1, 1, 1, 28)
-    """Blocks at each level on the way down (nafnet)."""
-    middle_blocks: Blocks = 1
-    """Blocks at the coarsest level (nafnet)."""
-    decoder_blocks: Levels = (1, 1, 1, 1)
-    """Blocks at each level on the way up (nafnet)."""
-
-    @property
-    def stride(self) -> int:
-        """The network takes sides that are multiples of this."""
-        halvings = {"published": self.scales - 1, "unet": self.scales, "nafnet": len(self.encoder_blocks)}
-        return 1 << halvings[self.kind]
-
-    @model_validator(mode="after")
-    def _check_levels(self) -> Self:
-        if len(self.encoder_blocks) != len(self.decoder_blocks):
-            raise ValueError("`encoder_blocks` and `decoder_blocks` need the same number of levels")
-        return self
+from calotype.recipes.deblur.networks import KINDS
+from calotype.recipes.deblur.networks.settings import NetworkSettings
 
 
 class LossSettings(Section):
@@ -94,6 +62,8 @@ _ADAM = GroupSettings(schedule=Schedule(kind="milestones", milestones=("500 epoc
 
 
 class DeblurSettings(Settings):
+    network_kinds = KINDS
+
     steps: Count | None = None
     epochs: Count | None = 1000
     validate_every: Length | None = "10 epochs"
@@ -106,7 +76,7 @@ class DeblurSettings(Settings):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        stride = self.network.stride
+        stride = KINDS[self.network.kind].stride_for(self.network)
         if self.size % stride:
             raise ValueError(f"`size` ({self.size}) should be a multiple of {stride} for this network")
         return self

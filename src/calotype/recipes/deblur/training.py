@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
 from calotype.engine.contract.samples import Data, Samples
+from calotype.nn.adversarial import logistic_loss
 from calotype.nn.metrics import l1, mse
 from calotype.nn.pictures import sheet
 from calotype.recipes.deblur import data
@@ -18,7 +18,7 @@ from calotype.recipes.deblur.convert import read_original
 from calotype.recipes.deblur.demo import make_demo
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.loss_string import parse_loss
-from calotype.recipes.deblur.networks.deepdeblur import Discriminator
+from calotype.recipes.deblur.networks.discriminator import Discriminator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.scoring import DeblurScorer
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
@@ -55,8 +55,8 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
         if self.discriminator:
             outputs = context.keep(self.model.generator, blurred)
             fake, real = self.discriminator(outputs[0].detach()), self.discriminator(sharp)
-            yield {"discriminator": {"fake": _surprise(fake, real=False), "real": _surprise(real, real=True)}}
-            terms["adversarial"] = _surprise(self.discriminator(outputs[0]), real=True)
+            yield {"discriminator": {"fake": logistic_loss(fake, real=False), "real": logistic_loss(real, real=True)}}
+            terms["adversarial"] = logistic_loss(self.discriminator(outputs[0]), real=True)
         else:
             outputs = self.model.generator(blurred)
         scales = list(zip(outputs, pyramid(sharp, len(outputs)), strict=True))
@@ -67,8 +67,8 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
 
     def preview(self, batch: Any) -> dict[str, Tensor]:
         blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
-        rows = blurred, self.model(blurred).clamp(0, 255), sharp
-        return {"blurred-restored-sharp": sheet(*(row / 255 for row in rows))}
+        rows = blurred / 255, self.model.at_any_size(blurred / 255).clamp(0, 1), sharp / 255
+        return {"blurred-restored-sharp": sheet(*rows)}
 
     @classmethod
     def training_data(cls, root: Path, settings: DeblurSettings) -> Data:
@@ -85,8 +85,3 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
         return read_original(original, overrides)
-
-
-def _surprise(logits: Tensor, *, real: bool) -> Tensor:
-    """Binary cross-entropy against one label."""
-    return functional.softplus(-logits if real else logits).mean()

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from calotype.errors import UsageError
-from calotype.recipes.deblur.networks.deepdeblur import Block, Generator
+from calotype.recipes.deblur.networks.base import Generator
+from calotype.recipes.deblur.networks.layers import Block
 
 _WEIGHT_STEPS = 127
 _INPUT_STEPS = 127  # Not 255: without VNNI, the processor adds pairs of products in 16 bits, and would saturate.
@@ -16,7 +17,7 @@ def quantize(generator: Generator) -> None:
     """Replace the blocks' convolutions, in place."""
     blocks = [module for module in generator.modules() if isinstance(module, Block)]
     if not blocks:
-        raise UsageError("int8 is for the published and unet networks, not for NAFNet. Leave it out.")
+        raise UsageError("int8 is for the published and unet networks only. Leave it out.")
     if not next(generator.parameters()).is_cpu or platform.machine().lower() not in ("x86_64", "amd64"):
         raise UsageError("int8 runs on x86 processors only. Leave it out, or use --device cpu on one.")
     for block in blocks:

@@ -5,15 +5,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32
-from calotype.recipes.deblur.networks.deepdeblur import Generator, ImageConv2d
-from calotype.recipes.deblur.settings import NetworkSettings
+from calotype.recipes.deblur.networks.base import Generator
+from calotype.recipes.deblur.networks.layers import ImageConv2d
+from calotype.recipes.deblur.networks.settings import NetworkSettings
+from calotype.restoration.tiling import Footprint
 
 
 class NAFNet(Generator):
+    reads = ("width", "kernel_size", "encoder_blocks", "middle_blocks", "decoder_blocks")
+
     def __init__(self, settings: NetworkSettings, patch: int) -> None:
         from spandrel.architectures.NAFNet import NAFNet as Published
 
-        super().__init__()
+        super().__init__(settings, patch)
         self.net = Published(
             width=settings.width,
             enc_blk_nums=list(settings.encoder_blocks),
@@ -21,13 +25,19 @@ class NAFNet(Generator):
             dec_blk_nums=list(settings.decoder_blocks),
         )
         self.net.ending = ImageConv2d(settings.width, 3, 3)
-        self.reach = window = patch * 3 // 2  # The authors' ratio. Far pixels matter little, but never not at all.
-        self.floats_per_pixel = 12 * settings.width
+        window = patch * 3 // 2  # The authors' ratio. Far pixels matter little, but never not at all.
+        self.footprint = Footprint(reach=window, floats_per_pixel=12 * settings.width)
         for block in [module for module in self.net.modules() if hasattr(module, "sca")]:
             channels = block.conv1.in_channels
             # Each level has twice the channels of the last, and half its size.
             block.sca[0] = LocalMean(max(window * settings.width // channels, 1))
             block.norm1, block.norm2 = ChannelNorm(channels, eps=1e-6), ChannelNorm(channels, eps=1e-6)
+
+    @classmethod
+    def stride_for(cls, settings: NetworkSettings) -> int:
+        if len(settings.encoder_blocks) != len(settings.decoder_blocks):
+            raise ValueError("`encoder_blocks` and `decoder_blocks` need the same number of levels")
+        return 1 << len(settings.encoder_blocks)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return [255 * self.net(images / 255)]

@@ -1,9 +1,8 @@
-"""Deblurring files. Threads decode and encode while the network works."""
+"""Restoring files. Threads decode and encode while the network works."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rich.console import Console
@@ -14,7 +13,7 @@ from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from calotype.media.files.outputs import Failures, plan_outputs
 from calotype.media.images import read_picture, write_picture
 from calotype.media.video import VideoReader, VideoWriter
-from calotype.recipes.deblur.prediction import DeblurModel
+from calotype.restoration.restorer import Restorer
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +21,8 @@ log = logging.getLogger(__name__)
 _BATCH_PIXELS = 2**18  # Frames smaller than this share a batch.
 
 
-def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overwrite: bool, **options: Any) -> None:
-    """Deblur images, videos and folders of them into `out`. Bad files are reported at the end."""
+def restore_files(restorer: Restorer, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
+    """Restore images, videos and folders of them into `out`. Bad files are reported at the end."""
     plan = plan_outputs(
         inputs,
         out,
@@ -42,19 +41,17 @@ def deblur_files(model: DeblurModel, inputs: Sequence[Path], out: Path, *, overw
         )
         for picture, (source, target) in zip(pictures, bar.track(plan, description="Files"), strict=True):
             if picture:
-                writer.submit(
-                    failures.attempt, source, write_picture, target, model.predict_picture(picture, **options)
-                )
+                writer.submit(failures.attempt, source, write_picture, target, restorer.picture(picture, str(source)))
             elif _is_video(source):
-                failures.attempt(source, _deblur_video, model, source, target, bar, options)
+                failures.attempt(source, _restore_video, restorer.for_video(str(source)), source, target, bar)
     log.info("Wrote %s.", plan[0][1] if len(plan) == 1 else f"{len(plan)} files in {out}")
 
 
-def _deblur_video(model: DeblurModel, source: Path, target: Path, bar: Progress, options: dict[str, Any]) -> None:
+def _restore_video(restorer: Restorer, source: Path, target: Path, bar: Progress) -> None:
     with VideoReader(source) as reader, VideoWriter(target, like=reader) as video, WriteBehind() as writer:
         task = bar.add_task("Frames", total=None)
         for batch in read_ahead(batched(reader, max(_BATCH_PIXELS // (reader.width * reader.height), 1))):
-            restored = model.predict_frames(np.stack([frame.pixels for frame in batch]), **options)
+            restored = restorer.frames(np.stack([frame.pixels for frame in batch]))
             for pixels, frame in zip(restored, batch, strict=True):
                 writer.submit(video.write, pixels, frame.time)
             bar.update(task, description=f"{float(batch[-1].time):.1f} s of video")

@@ -1,0 +1,27 @@
+"""Layers that several of the networks use."""
+
+from torch import Tensor, nn
+
+from calotype.nn.precision import at_least_fp32, full_precision
+
+
+class Block(nn.Module):
+    def __init__(self, features: int, kernel_size: int, *, bias: bool = True) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(features, features, kernel_size, padding=kernel_size // 2, bias=bias)
+        self.second = nn.Conv2d(features, features, kernel_size, padding=kernel_size // 2, bias=bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(features).relu_())
+        return change.add_(features)
+
+
+class ImageConv2d(nn.Conv2d):
+    """A padded convolution whose result is an image, and so stays in full precision."""
+
+    def __init__(self, inputs: int, outputs: int, kernel_size: int, *, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, kernel_size, padding=kernel_size // 2, bias=bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with full_precision(features):
+            return super().forward(at_least_fp32(features))

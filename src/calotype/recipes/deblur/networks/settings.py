@@ -1,0 +1,29 @@
+"""The keys that shape a deblurring network."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from calotype.engine.config.settings import Section
+
+Blocks = Annotated[int, Field(ge=1, le=64)]
+Levels = Annotated[tuple[Blocks, ...], Field(min_length=1, max_length=5)]
+
+
+class NetworkSettings(Section):
+    kind: str = "published"
+    """published (DeepDeblur's), nafnet (best to train on a GPU), fftformer, or unet (learns in minutes on a CPU)."""
+    width: Annotated[int, Field(ge=2, le=256)] = 64
+    """Channels at the finest scale. They also set the discriminator's width."""
+    scales: Annotated[int, Field(ge=1, le=6)] = 3
+    """Resolutions, each half the last (published, unet). 1 gives the single-scale network."""
+    blocks: Blocks = 19
+    """Residual blocks per scale (published), or per scale and direction (unet)."""
+    kernel_size: Literal[3, 5, 7, 9] = 5
+    """The side of a convolution (published, unet, and the discriminator)."""
+    encoder_blocks: Levels = (1, 1, 1, 28)
+    """Blocks at each level on the way down (nafnet), or both ways (fftformer)."""
+    middle_blocks: Blocks = 1
+    """Blocks at the coarsest level (nafnet), or in the last refinement (fftformer)."""
+    decoder_blocks: Levels = (1, 1, 1, 1)
+    """Blocks at each level on the way up (nafnet)."""

@@ -1,0 +1,110 @@
+"""Running an image model on pictures and frames of any size and depth."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calotype.engine.runtime.allocator import release_freed_memory
+from calotype.errors import UsageError
+from calotype.media.images import Picture
+from calotype.restoration.tiling import Footprint, spans
+
+MOST_STRENGTH = 2.0
+_HUGE_PIXELS = 10_000_000
+
+
+@dataclass
+class Restorer:
+    """An `ImageModel`, and how it is to be run."""
+
+    model: Any
+    footprint: Footprint | None = None
+    """Without it an image always stays whole, since a network that normalises over its input would show tiles."""
+    keeps_grey: bool = False
+    """Whether a grey picture must stay grey, as it must not where the method colours it."""
+    tile: int | None = None
+    """The largest side to restore at once, which is otherwise chosen to suit the memory."""
+    ensemble: bool = False
+    """Average over the 8 flips and quarter turns."""
+    strength: float = 1.0
+    """How much of the model's change is applied."""
+
+    def __post_init__(self) -> None:
+        if self.tile is not None and self.tile < 1:
+            raise UsageError(f"A tile cannot be {self.tile} pixels wide. Give a side such as 512, or none.")
+        if not 0 <= self.strength <= MOST_STRENGTH:
+            raise UsageError(f"The strength cannot be {self.strength:g}. Give a number from 0 to {MOST_STRENGTH:g}.")
+
+    def picture(self, picture: Picture, name: str) -> Picture:
+        """Restore a picture, keeping all but its pixels. `name` is what messages call it."""
+        pixels = self.frames(picture.pixels[None])[0]
+        if self.keeps_grey and _is_grey(picture.pixels):
+            pixels[:] = (pixels.sum(2, np.uint32, keepdims=True) + 1) // 3
+        return replace(picture, pixels=pixels)
+
+    def for_video(self, name: str) -> "Restorer":
+        """Return what restores one video's frames, in order."""
+        return self
+
+    def frames(self, frames: np.ndarray) -> np.ndarray:
+        """Restore N x H x W x 3 pixels, of uint8 or uint16."""
+        images = torch.from_numpy(np.require(frames, requirements=["C", "W"])).permute(0, 3, 1, 2)
+        restored = self.images(images).permute(0, 2, 3, 1).numpy()
+        if images[0, 0].numel() > _HUGE_PIXELS:  # Encoding it comes next, and needs as much memory again.
+            release_freed_memory()
+        return restored
+
+    def images(self, images: Tensor) -> Tensor:
+        """Restore N x 3 x H x W into the same type and device. Floats are in 0..1, and are not clamped.
+
+        Only one tile at a time is on the model's device and in floats, so memory hardly grows with the image.
+        """
+        count, _, height, width = images.shape
+        stride, tile, halo = self.model.stride, max(height, width), 0
+        if self.footprint:
+            halo = self.footprint.halo(stride)
+            tile = self.tile or self.footprint.tile(count, height, width, stride, self.model.runtime.device)
+        result = torch.empty_like(images)
+        for rows, columns in product(spans(height, tile, halo, stride), spans(width, tile, halo, stride)):
+            part = self.to_floats(images[:, :, rows.read, columns.read])
+            part = part.lerp(self.run(self.model.at_any_size, part), self.strength)
+            result[:, :, rows.write, columns.write] = from_floats(part[:, :, rows.keep, columns.keep], images)
+        return result
+
+    def run(self, network: Any, *inputs: Tensor) -> Tensor:
+        """Call `network`, with the ensemble if it is wanted. All `inputs` turn with the image, which is the first."""
+        with self.model.inference():
+            if not self.ensemble:
+                output: Tensor = network(*inputs)
+                return output
+            total = torch.zeros_like(inputs[0])
+            for turns, flips in product(range(4), ([], [3])):
+                turned = [each.flip(flips).rot90(turns, (2, 3)) for each in inputs]
+                output = network(*(each.contiguous(memory_format=torch.channels_last) for each in turned))
+                total += output.rot90(-turns, (2, 3)).flip(flips)
+            return total / 8
+
+    def to_floats(self, images: Tensor) -> Tensor:
+        """Bring images of any type to 0..1, on the model's device."""
+        runtime = self.model.runtime
+        return images.to(runtime.dtype).to(runtime.device) / _white(images)
+
+
+def from_floats(images: Tensor, like: Tensor) -> Tensor:
+    """Bring images in 0..1 back to the type and device of `like`."""
+    if not like.is_floating_point():
+        images = (images * _white(like) + 0.5).floor().clamp(0, _white(like))
+    return images.to(like.device).to(like.dtype)
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    red, green, blue = np.moveaxis(pixels, 2, 0)
+    return np.array_equal(red, green) and np.array_equal(red, blue)
+
+
+def _white(images: Tensor) -> int:
+    return 1 if images.is_floating_point() else torch.iinfo(images.dtype).max
