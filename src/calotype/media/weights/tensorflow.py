@@ -3,9 +3,9 @@
 import io
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
+import google_crc32c
 import numpy as np
 
 from calotype.errors import CalotypeError
@@ -43,31 +43,8 @@ def read_bundle(index: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndar
 
 def masked_crc32c(data: bytes) -> int:
     """The checksum that LevelDB and TensorFlow store."""
-    table = _crc_table()
-    length = max(math.isqrt(len(data)), 1)
-    head = len(data) % length
-    crc = np.uint32(0xFFFFFFFF)
-    for byte in data[:head]:
-        crc = table[crc & 255 ^ byte] ^ crc >> 8
-    # A CRC is linear, so pieces are summed side by side. Beside them, 32 single bits show what a piece's
-    # length does to the sum of all that came before it.
-    pieces = np.frombuffer(data, np.uint8, offset=head).reshape(-1, length)
-    bits = np.uint32(1) << np.arange(32, dtype=np.uint32)
-    sums = np.concatenate([bits, np.zeros(len(pieces), np.uint32)])
-    for column in np.pad(pieces, ((32, 0), (0, 0))).T:
-        sums = table[sums & 255 ^ column] ^ sums >> 8
-    for piece in sums[32:]:
-        crc = np.bitwise_xor.reduce(sums[:32][bits & crc > 0]) ^ piece
-    whole = int(crc) ^ 0xFFFFFFFF
-    return ((whole >> 15 | whole << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-@cache
-def _crc_table() -> np.ndarray:
-    table = np.arange(256, dtype=np.uint32)
-    for _ in range(8):
-        table = table >> 1 ^ (table & 1) * np.uint32(0x82F63B78)
-    return table
+    crc: int = google_crc32c.value(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def _tensor(key: str, entry: bytes, data: Path, claimed: int) -> np.ndarray:
@@ -95,7 +72,8 @@ def _entries(table: bytes) -> Iterator[tuple[str, bytes]]:
     if not table.endswith(_MAGIC):
         raise ValueError("its footer is missing")
     footer = io.BytesIO(table[-_FOOTER_BYTES:])
-    *_, offset, size = (_varint(footer) for _ in range(4))
+    handles = [_varint(footer) for _ in range(4)]
+    offset, size = handles[2:]  # The index block's, after those of the metadata.
     end = 0
     for _, handle in _block(table, offset, size):
         place = io.BytesIO(handle)

@@ -40,13 +40,10 @@ def shake_kernel(longest: int, random: Generator) -> np.ndarray:
 
 def convolve(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """Blur `image`, which loses the kernel's radius on every side."""
-    from scipy import fft
+    from scipy.signal import fftconvolve
 
-    shape = [fft.next_fast_len(side, real=True) for side in image.shape[:2]]
-    spectrum = fft.rfft2(image.transpose(2, 0, 1), shape) * fft.rfft2(kernel, shape)
-    lost = len(kernel) - 1
-    planes: np.ndarray = fft.irfft2(spectrum, shape)[:, lost : image.shape[0], lost : image.shape[1]]
-    return planes.transpose(1, 2, 0)
+    blurred: np.ndarray = fftconvolve(image, kernel[..., None], mode="valid", axes=(0, 1))
+    return blurred
 
 
 def shaken(image: np.ndarray, longest: int, random: Generator) -> np.ndarray:
