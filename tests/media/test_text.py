@@ -17,15 +17,36 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"])
 def test_any_unicode_encoding_and_line_end(saved, encoding, ending):
     text = "name: café 写真 一\nsteps: 3\n"
     assert read_text(saved(text.replace("\n", ending).encode(encoding))) == text
 
 
-def test_western_text_is_read_with_a_warning(saved, caplog):
-    assert read_text(saved("file\nGröße, café, 5 €".encode("cp1252"))) == "file\nGröße, café, 5 €"
+@given(st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff")))
+def test_any_text_in_utf8_or_with_a_mark_is_read_exactly(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.txt"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        path.write_bytes(text.encode(encoding))
+        assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["", "BMI,file\n", "a: +AGE-\n", "a: ~{x~}\n", "# coding: cp1252\nname: café\n", "§±¶©®¼½¾¿¡"]
+)
+def test_utf8_that_resembles_something_else(saved, caplog, text):
+    assert read_text(saved(text)) == text and not caplog.text
+
+
+@pytest.mark.parametrize("line", ["Größe, café, 5 €", "zoé.jpg", "Ação", "“fine”"])
+def test_western_text_is_read_with_a_warning(saved, caplog, line):
+    assert read_text(saved(f"file\n{line}".encode("cp1252"))) == f"file\n{line}"
     assert "not UTF-8 (line 2)" in caplog.text
+
+
+def test_a_wrong_guess_is_shown(saved, caplog):
+    read_text(saved(b"file\n" + "пляж".encode("cp1251")))
+    assert "If 'ïëÿæ' looks wrong, save the file as UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -33,8 +54,8 @@ def test_western_text_is_read_with_a_warning(saved, caplog):
     [
         "file\n眼镜".encode("gbk"),
         "file\nカメラ".encode("shift_jis"),
-        b"file\n" + "пляж".encode("cp1251"),
-        "file\ncafé".encode("mac_roman"),
+        "file\n사진".encode("cp949"),
+        "file\n眼鏡".encode("big5"),
         "é\n".encode() + "é".encode("cp1252"),
         b"a longer first line\nwith a \0",
     ],
@@ -62,7 +83,7 @@ def test_yaml_follows_version_1_2():
 
 
 def test_yaml_pasted_from_a_web_page(saved):
-    assert read_yaml(saved("```yaml\noptim:\n\xa0\xa0lr:\xa01e-3\n```\n")) == {"optim": {"lr": 0.001}}
+    assert read_yaml(saved("optim:\n\xa0\xa0lr:\xa01e-3\n")) == {"optim": {"lr": 0.001}}
 
 
 ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 40))
@@ -77,6 +98,7 @@ ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n
         ("a: 1\nb: !!python/object/apply:os.getcwd []", "line 2: could not determine a constructor"),
         ("a: 1\nb: !!int one", "line 2: this value cannot be read"),
         ("a: 1\nb: \x07", "line 2: there is a control character"),
+        ("```yaml\na: 1\n```", "line 1: found character '`'"),
         ("a: &a [*a]", "line 1: the alias .a contains itself"),
         ("a: " + "[" * 60, "line 1: nesting is past the limit"),
         (ALIAS_BOMB, "line 16: .*limit of 200,000 values"),
