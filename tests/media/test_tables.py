@@ -52,6 +52,10 @@ def test_without_a_header_columns_are_numbered(saved):
     }
 
 
+def test_a_heading_may_hold_a_word_for_no(saved):
+    assert labels(read_attributes(saved("file\tNo Beard\na.png\t1\n"))) == {"a.png": {"No Beard": True}}
+
+
 def test_files_may_lack_suffixes_and_use_backslashes(saved):
     assert read_attributes(saved("id,Warm\n0,1\n1,0\n2,1\n")).files == ["0", "1", "2"]
     assert read_attributes(saved("Labels\nfile;Warm\nx\\a;1\n#b;0\n")).files == ["x/a", "#b"]
@@ -62,6 +66,7 @@ def test_files_may_lack_suffixes_and_use_backslashes(saved):
     [
         ("file,Warm,Old\na.png,1\nb.png,0,1\nc.png,0,1", "line 2: there are 2 columns, not 3"),
         ("file,Warm,Old\na.png,1,0\nb.png,0,1,1\nc.png,0,1", "line 3: there are 4 columns, not 3"),
+        ("```csv\nfile,Warm\na.png,1\nb.png,0\n```", "line 5: there are 1 columns, not 2, in '```'"),
         ("file,Warm\na.png,1,0\n", "line 2: there are 3 columns, but line 1 names 2"),
         ("title\n\nfile,Warm\na.png,1\n\nb.png,maybe\nc.png,0", "line 6: column Warm is 'maybe'"),
         ("file,Warm\na.png,1\nb.png,\nc.png,0", "line 3: column Warm is empty"),

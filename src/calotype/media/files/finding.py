@@ -89,7 +89,8 @@ def pair_by_name(
     for key in (str, _stem, lambda name: comparable(_stem(name))):
         left_groups, right_groups = _grouped(lefts, key), _grouped(rights, key)
         for shared, left in left_groups.items():
-            if len(left) == len(right := right_groups.get(shared, [])) == 1:
+            right = right_groups.get(shared, [])
+            if len(left) == len(right) == 1:
                 partners[left[0]] = (lefts.pop(left[0]), rights.pop(right[0]))
     skipped = [Skipped(path, f"no single file of that name in {second}") for path in lefts.values()]
     skipped += [Skipped(path, f"no single file of that name in {first}") for path in rights.values()]

@@ -55,7 +55,8 @@ def grey_to_srgb(grey: Pixels, profile: bytes) -> Pixels:
 
 def cmyk_to_srgb(inks: Pixels, profile: bytes | None) -> Pixels:
     if profile is None:
-        paper = (peak := np.iinfo(inks.dtype).max) - inks.astype(np.uint32)
+        peak = np.iinfo(inks.dtype).max
+        paper = peak - inks.astype(np.uint32)
         return np.asarray((paper[..., :3] * paper[..., 3:] + peak // 2) // peak, inks.dtype)
     size = (inks.shape[1], inks.shape[0])
     pixels = _convert(Image.frombytes("CMYK", size, eight_bit(inks).tobytes()), profile)

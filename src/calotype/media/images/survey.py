@@ -55,8 +55,12 @@ def survey_pairs(first: Path, second: Path) -> tuple[list[tuple[Path, Path]], li
         if sizes[left] == sizes[right]:
             pairs.append((left, right))
         else:
-            skipped.append(Skipped(left, "{}x{}, but {} is {}x{}".format(*sizes[left], right, *sizes[right])))
+            skipped.append(Skipped(left, f"{_spelt(sizes[left])}, but {right} is {_spelt(sizes[right])}"))
     return pairs, skipped + unreadable
+
+
+def _spelt(size: Size) -> str:
+    return f"{size[0]}x{size[1]}"
 
 
 def _measure(path: Path) -> Size:

@@ -43,13 +43,14 @@ def wide_profile(primaries: int) -> bytes:
     import imagecodecs
 
     curve = np.rint(_linear_light(BT709)[::51] * 65535).astype(np.uint16)
-    corners = [value for corner in WIDE_PRIMARIES[primaries] for value in (*corner, 1)]
+    corners = [value for x, y in WIDE_PRIMARIES[primaries] for value in (x, y, 1)]
     return bytes(imagecodecs.cms_profile("rgb", whitepoint=(*_D65, 1), primaries=corners, transferfunction=curve))
 
 
 @cache
 def _to_xyz(primaries: int) -> Pixels:
-    points = np.array([(x, y, 1 - x - y) for x, y in (*WIDE_PRIMARIES.get(primaries, _BT709_PRIMARIES), _D65)])
+    red, green, blue = WIDE_PRIMARIES.get(primaries, _BT709_PRIMARIES)
+    points = np.array([(x, y, 1 - x - y) for x, y in (red, green, blue, _D65)])
     corners, white = points[:3].T, points[3] / _D65[1]
     return np.asarray(corners * np.linalg.solve(corners, white))
 

@@ -73,13 +73,23 @@ class Sheet:
                 log.info("%s, line %d holds totals; passing over it.", self.path, line)
                 continue
             if len(cells) < width or "".join(cells[width:]).strip():
-                raise self.error(line, f"there are {len(cells)} columns, not {width}. Mend that row.")
+                found = f"{self._lines[line - 1].strip()!r:.60}"
+                raise self.error(line, f"there are {len(cells)} columns, not {width}, in {found}. Mend that row.")
             name = cells[self.file_column] = cells[self.file_column].strip().replace("\\", "/")
             if not name or "\n" in name:
                 raise self.error(line, "the file name is missing, or runs over two lines. Mend that row.")
             count += 1
             yield Row(line, cells[:width])
-        if self._stated_count and (stated := int("".join(self._stated_count.cells))) != count:
+        self._check_count(count)
+
+    def error(self, line: int, problem: str) -> CalotypeError:
+        return CalotypeError(f"{self.path}, line {line}: {problem}")
+
+    def _check_count(self, count: int) -> None:
+        if self._stated_count is None:
+            return
+        stated = int("".join(self._stated_count.cells))
+        if stated != count:
             log.warning(
                 "%s, line %d promises %s rows, but there are %d. Is it cut off?",
                 self.path,
@@ -88,18 +98,16 @@ class Sheet:
                 count,
             )
 
-    def error(self, line: int, problem: str) -> CalotypeError:
-        return CalotypeError(f"{self.path}, line {line}: {problem}")
-
     def _split(self, separator: str) -> Iterator[Row]:
         """Every row that holds anything."""
-        if separator == " ":
-            rows: Iterator[Row] = (Row(line, self._words(text, line)) for line, text in enumerate(self._lines, start=1))
-        else:
-            rows = self._fields(separator)
+        rows = self._spaced_fields() if separator == " " else self._fields(separator)
         for row in rows:
             if any(cell.strip() and not _RULE.fullmatch(cell.strip()) for cell in row.cells):
                 yield row
+
+    def _spaced_fields(self) -> Iterator[Row]:
+        for line, text in enumerate(self._lines, start=1):
+            yield Row(line, self._words(text, line))
 
     def _fields(self, separator: str) -> Iterator[Row]:
         lines = (self._bounded(text, line) for line, text in enumerate(self._lines, start=1))
@@ -115,7 +123,8 @@ class Sheet:
     def _bounded(self, text: str, line: int) -> str:
         if len(text) > MAX_TABLE_COLUMNS:
             words = len(text.split(maxsplit=MAX_TABLE_COLUMNS))
-            if max(words, *(text.count(separator) + 1 for separator in "\t;,|")) > MAX_TABLE_COLUMNS:
+            fields = max(map(text.count, "\t;,|")) + 1
+            if max(words, fields) > MAX_TABLE_COLUMNS:
                 raise self.error(line, f"this is past the limit of {MAX_TABLE_COLUMNS:,} columns. Keep fewer.")
         return text.rstrip(" ") + "\n"
 
@@ -123,14 +132,19 @@ class Sheet:
         if '"' in self._bounded(text, line):
             return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', text)]
         name = _LEADING_IMAGE_NAME.match(text)  # It may hold spaces.
-        return [name[1], *text[name.end() :].split()] if name else text.split()
+        if name is None:
+            return text.split()
+        values = text[name.end() :].split()
+        return [name[1], *values]
 
     def _count_values(self, separator: str) -> int:
-        count = 0
+        """The right separator lays bare the most values. CSV sniffers are misled by commas and quotes in names."""
+        rows = []
         with suppress(CalotypeError):  # Under the wrong separator, quotation marks seem misplaced.
             for row in islice(self._split(separator), _SAMPLE_ROWS):
-                count += self._values_in(row)
-        return count
+                rows.append(row)
+        body = list(filter(_names_image, rows)) or rows  # The "No" of a heading such as "No Beard" is no value.
+        return sum(map(self._values_in, body))
 
     def _values_in(self, row: Row) -> int:
         return sum(map(self._is_value, row.cells)) if len(row.cells) > 1 else 0
@@ -190,9 +204,9 @@ class Sheet:
             return images, any(cells) and bool(_FILE_HEADING.fullmatch(self.names[column])), any(cells)
 
         column = max(range(len(self.names)), key=likelihood)
-        if not any(likelihood(column)[:2]) and all(
-            self._is_value("".join(row.cells[column : column + 1])) for row in body
-        ):
+        images, headed, _ = likelihood(column)
+        cells = ["".join(row.cells[column : column + 1]) for row in body]
+        if not (images or headed) and all(map(self._is_value, cells)):
             raise self.error(body[0].line, "no column holds file names. Put them first.")
         return column
 
@@ -217,4 +231,7 @@ def _names_image(row: Row) -> bool:
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)]
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]

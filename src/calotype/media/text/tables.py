@@ -18,17 +18,21 @@ from calotype.media.text.rows import Row, Sheet
 log = logging.getLogger(__name__)
 
 _NO, _YES, _MINUS_ONE, _OTHER = 0, 1, 2, 255
+
+
+def _meanings(spellings: dict[int, str]) -> dict[str, int]:
+    return {word: code for code, words in spellings.items() for word in words.split()}
+
+
 # Spreadsheets write TRUE and FALSE in their user's language.
-_ANSWERS = {
-    **dict.fromkeys("1 true t yes y wahr vrai verdadero vero verdadeiro waar prawda истина".split(), _YES),  # noqa: SIM905
-    **dict.fromkeys("0 false f no n falsch faux falso onwaar fałsz ложь".split(), _NO),  # noqa: SIM905
-    "-1": _MINUS_ONE,
-}
-_SPLITS = {
-    **dict.fromkeys(["0", "train", "training"], 0),
-    **dict.fromkeys(["1", "val", "valid", "validation", "dev"], 1),
-    **dict.fromkeys(["2", "test", "testing"], 2),
-}
+_ANSWERS = _meanings(
+    {
+        _YES: "1 true t yes y wahr vrai verdadero vero verdadeiro waar prawda истина",
+        _NO: "0 false f no n falsch faux falso onwaar fałsz ложь",
+        _MINUS_ONE: "-1",
+    }
+)
+_SPLITS = _meanings({0: "0 train training", 1: "1 val valid validation dev", 2: "2 test testing"})
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9])(?:[.,]0*)?(?:e[-+]?0+)?")
 
 
@@ -58,7 +62,8 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
     columns = _Columns(path, _ANSWERS)
     usable, unusable = [], {}
     for column in columns.named():
-        if (fault := _find_fault(columns, column)) is None:
+        fault = _find_fault(columns, column)
+        if fault is None:
             usable.append(column)
         elif not chosen and _is_meant_as_attribute(columns, column):
             raise fault
@@ -68,7 +73,8 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
         raise CalotypeError(next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one."))
     rows = columns.distinct_rows(usable)
     names = [columns.sheet.names[column] for column in usable]
-    table = AttributeTable(names, list(rows), columns.codes[np.ix_(list(rows.values()), usable)] == _YES, unusable)
+    codes = columns.codes[np.ix_(list(rows.values()), usable)]
+    table = AttributeTable(names, list(rows), codes == _YES, unusable)
     if chosen:
         return table.select(chosen)
     if unusable:

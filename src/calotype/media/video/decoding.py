@@ -4,7 +4,6 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +120,10 @@ def _frames(stream: Any) -> Iterator[Any]:
                 raise
             continue
         if first_frames:
-            yield from chain(first_frames, (frame for packet in packets for frame in packet.decode()))
+            yield from first_frames
+            break
+    for packet in packets:
+        yield from packet.decode()
 
 
 def _check_count(count: int, path: Path) -> None:

@@ -30,8 +30,8 @@ _HARMLESS: list[Any] = [
     np.dtype,
     _NUMPY_SCALAR,
     (_NUMPY_SCALAR, "numpy.core.multiarray.scalar"),
-    *(type(np.dtype(code)) for code in "?ilqfd"),
 ]
+_HARMLESS += [type(np.dtype(code)) for code in "?ilqfd"]
 _LEGACY_PICKLES = 4  # The old format: a magic number, a version, the machine, then the content.
 
 
@@ -153,7 +153,8 @@ def _tensors_in(content: Any) -> Iterator[Tensor]:
 
 
 def _refusal(path: Path, error: Exception) -> CalotypeError:
-    if isinstance(error, pickle.UnpicklingError) and (named := re.search(r"GLOBAL (\S+)", str(error))):
+    named = re.search(r"GLOBAL (\S+)", str(error))
+    if isinstance(error, pickle.UnpicklingError) and named:
         return CalotypeError(
             f"{path} holds Python objects ({named[1]}) that could run code, so it is not loaded. "
             "Where it was made, save the network's state_dict() alone."
