@@ -1,11 +1,13 @@
 import gc
 import os
+import socket
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
-from tests.shared import SHARED, unavailable
+from tests.shared import REFERENCE, SHARED, unavailable
 
 # Two test processes share two cores, and the thread count changes the bits.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -18,12 +20,39 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "shared: reads the data or reference cases in ../shared")
+    keep_downloads_local(config)
+
+
+def keep_downloads_local(config):
+    """Published files come from the shared copies or not at all, here and in the processes that tests start."""
+    cache = TemporaryDirectory(prefix="calotype-cache-")
+    config.add_cleanup(cache.cleanup)
+    refusing = socket.socket()  # Bound but not listening, so that the port is ours and refuses everyone.
+    refusing.bind(("127.0.0.1", 0))
+    config.add_cleanup(refusing.close)
+    copies = [SHARED / "weights", REFERENCE / "depth/weights"]
+    os.environ["CALOTYPE_CACHE"] = cache.name
+    os.environ["CALOTYPE_MIRROR"] = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+    os.environ["CALOTYPE_MODELS"] = os.pathsep.join(str(folder) for folder in copies if folder.is_dir())
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("shared") and not (SHARED / "reference").is_dir():
         unavailable(f"needs the data and reference cases in {SHARED}")
+
+
+@pytest.fixture
+def file_server(tmp_path, monkeypatch):
+    """A server on loopback that every download goes to, for a machine that has no published file yet."""
+    from tests.file_server import serving_files
+
+    with serving_files() as server:
+        monkeypatch.setenv("CALOTYPE_MIRROR", server.url)
+        monkeypatch.setenv("CALOTYPE_CACHE", str(tmp_path / "cache"))
+        monkeypatch.delenv("CALOTYPE_MODELS")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield server
 
 
 @pytest.fixture

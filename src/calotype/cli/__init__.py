@@ -5,11 +5,12 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from calotype.cli import convert, demo, evaluate, export, info, predict, prepare, serve, train
+from calotype.cli import convert, demo, evaluate, export, info, models, predict, prepare, serve, train
 from calotype.engine.runtime.console import exit_code_of
 
 COMMANDS = {
     "demo": demo,
+    "models": models,
     "prepare": prepare,
     "train": train,
     "eval": evaluate,

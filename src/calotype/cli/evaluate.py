@@ -11,7 +11,7 @@ from calotype.engine.contract.registry import find_commands, find_recipe
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
     options.add_recipe_with_its_flags(parser, words, lambda commands: commands.add_eval_arguments)
-    parser.add_argument("--model", type=Path, required=True, metavar="MODEL", help=options.MODEL_HELP)
+    options.add_model(parser)
     parser.add_argument("--data", type=Path, required=True, metavar="DATA", help="the data folder")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options.add_set(parser)

@@ -13,7 +13,7 @@ from calotype.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-MODEL_HELP = "a model file, a checkpoint or a run folder"
+MODEL_HELP = "a name from `calotype models`, hf:OWNER/REPO[/FILE], a model file, a checkpoint or a run folder"
 
 
 def add_recipe(parser: ArgumentParser, **options: Any) -> None:
@@ -36,8 +36,12 @@ def add_recipe_with_its_flags(
         parser.error(parser.epilog)
 
 
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="MODEL", help=f"{MODEL_HELP} (default: the recipe's own)")
+
+
 def add_stored_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--recipe", type=_recipe, metavar="FILE.py:CLASS", help="a recipe that is not installed")
 
 
@@ -68,13 +72,16 @@ def assignments(arguments: Namespace) -> list[dict[str, Any]]:
 
 def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any:
     from calotype.engine.runtime.device import Runtime
-    from calotype.engine.storage.load_model import open_model
+    from calotype.engine.storage.load_model import open_model, open_named
 
     runtime = Runtime.choose(arguments.device, arguments.precision)
-    stored = open_model(arguments.model, arguments.recipe)
+    if arguments.model is None:  # By name alone, so that a folder called `depth` does not stand in for it.
+        stored = open_named(arguments.recipe, arguments.recipe)
+    else:
+        stored = open_model(arguments.model, arguments.recipe)
     model = stored.build(*overrides)
     model.for_prediction(runtime)
-    log.info("Running %s (step %d) on %s.", stored.path, stored.header.step, runtime)
+    log.info("Running %s (step %d) on %s.", stored.name or stored.path, stored.header.step, runtime)
     return model
 
 

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 from calotype.cli import options
 from calotype.engine.contract.registry import find_commands
@@ -10,7 +9,7 @@ from calotype.engine.contract.registry import find_commands
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
     options.add_recipe_with_its_flags(parser, words, lambda commands: commands.add_predict_arguments)
-    parser.add_argument("--model", type=Path, required=True, metavar="MODEL", help=options.MODEL_HELP)
+    options.add_model(parser)
     options.add_output(parser, "PATH", "a file or a folder")
     options.add_runtime(parser)
 

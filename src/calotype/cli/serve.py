@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from calotype.cli import options
 
@@ -18,7 +19,7 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 def run(arguments: Namespace) -> None:
     from calotype.web.server import serve
 
-    serve(options.open_for_prediction(arguments), arguments.model.resolve().name, arguments.host, arguments.port)
+    serve(options.open_for_prediction(arguments), Path(arguments.model).resolve().name, arguments.host, arguments.port)
 
 
 def _port(text: str) -> int:

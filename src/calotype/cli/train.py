@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
         parser.add_argument(f"--{key.replace('_', '-')}", type=int, metavar="N", help=meaning)
     parser.add_argument("--minutes", type=options.positive(float), metavar="M", help="stop cleanly after this long")
     parser.add_argument("--processes", type=options.positive(int), metavar="N", help="default: one per GPU, else 1")
-    parser.add_argument("--init", metavar="MODEL", help="start from these weights")
+    parser.add_argument("--init", metavar="MODEL", help=f"start from these weights: {options.MODEL_HELP}")
     parser.add_argument(
         "--from-step", type=int, metavar="N", help="go back to this checkpoint, setting later ones aside"
     )

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.errors import CalotypeError
+from calotype.media.weights.alexnet import fetch_alexnet
 from calotype.media.weights.torch_files import read_tensors
 from calotype.nn.backbones import imagenet_normalise, load_backbone
 from calotype.nn.pictures import from_signed
@@ -103,17 +104,7 @@ def load_lpips(name: str) -> nn.Module:
     """LPIPS on AlexNet. `name` is "alexnet" to download that network, or else torchvision's file of it."""
     from torchmetrics.functional.image.lpips import _LPIPS
 
-    if name == "alexnet":
-        from torchvision.models import AlexNet_Weights
-
-        try:
-            weights = AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False, weights_only=True)
-        except (OSError, RuntimeError) as error:
-            raise CalotypeError(
-                f"AlexNet cannot be downloaded ({error}). Give torchvision's file with --set evaluation.backbone=FILE."
-            ) from error
-    else:
-        weights = read_tensors(Path(name).expanduser())
+    weights = read_tensors(fetch_alexnet() if name == "alexnet" else Path(name).expanduser())
     with torch.random.fork_rng(devices=[]):
         lpips = _LPIPS(net="alex", pnet_rand=True)
     # Its backbone's names are torchvision's, with another first word.

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from calotype.engine.contract.named_models import Named
 from calotype.errors import UsageError
 
 
@@ -17,6 +18,8 @@ class Commands:
     """
 
     summary = ""
+    models: tuple[Named, ...] = ()
+    """What goes by name. The model that bears the recipe's own name is used where --model is left out."""
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders")

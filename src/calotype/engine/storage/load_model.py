@@ -1,8 +1,10 @@
-"""From stored files to a working model."""
+"""From a path or a name to a working model."""
 
-from dataclasses import dataclass
-from os import PathLike
+import shutil
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -10,13 +12,24 @@ from torch import Tensor
 
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.catalogue import find_named
 from calotype.engine.contract.model import Model
+from calotype.engine.contract.named_models import PackagedModel, PublishedModel
 from calotype.engine.contract.recipe import Stored
-from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, recipe_names
+from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, recipe_names, spec_of
 from calotype.engine.runtime.device import Runtime
-from calotype.engine.storage.model_file import Header, locate_model, read_model, refuse_newer
+from calotype.engine.storage.model_file import (
+    MODEL_FILE,
+    Header,
+    header_for,
+    locate_model,
+    plain_tensors,
+    read_model,
+    refuse_newer,
+)
 from calotype.engine.storage.parameter_budget import ParameterBudget
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.weights import hub
 from calotype.nn.weights import load_strictly
 
 
@@ -28,6 +41,8 @@ class StoredModel:
     recipe: RecipeType
     header: Header
     weights: dict[str, Tensor]
+    name: str | None = None
+    """The name or `hf:` address that it was asked for by, unless that was a path."""
 
     def build(self, *overrides: Overrides) -> Model[Any]:
         """Return the model on the CPU, with every weight loaded."""
@@ -42,9 +57,54 @@ class StoredModel:
         return model
 
 
-def open_model(path: Path, recipe: str | RecipeType | None = None) -> StoredModel:
-    """Read a model file, checkpoint or run folder, and check that it belongs to `recipe`."""
-    file = locate_model(path)
+def open_model(model: str | PathLike[str], recipe: str | RecipeType | None = None) -> StoredModel:
+    """Read what a path, `hf:OWNER/REPO[/FILE]` or a name stands for, and check that it belongs to `recipe`."""
+    text = fspath(model)
+    if not text:
+        raise UsageError("The model's name is empty. If it comes from a shell variable, check that it is set.")
+    if Path(text).exists():
+        return _open_file(locate_model(Path(text)), recipe)
+    return open_named(text, recipe)
+
+
+def open_named(name: str, recipe: str | RecipeType | None = None) -> StoredModel:
+    """`open_model` for what is known not to be a path."""
+    if name.startswith(hub.PREFIX):
+        repository, filename = hub.split_address(name)
+        return replace(_open_file(hub.download(repository, filename or MODEL_FILE), recipe), name=name)
+    wanted = spec_of(recipe) if isinstance(recipe, type) else recipe
+    owner, model = find_named(name, wanted)
+    if not isinstance(model, PackagedModel | PublishedModel):
+        raise UsageError(f"{name} is not a model to run by itself: the {owner} recipe fetches it when it needs it.")
+    recipe_type = find_recipe(recipe or owner)
+    _check_recipe(name, owner, recipe_type)
+    if isinstance(model, PackagedModel):
+        return replace(_open_file(model.file, recipe_type), name=name)
+    return _convert(model, recipe_type)
+
+
+def _convert(model: PublishedModel, recipe: RecipeType) -> StoredModel:
+    """Done at each use: it is quick, and a stored result would outlive a change to `convert`."""
+    files = model.fetch()
+    with TemporaryDirectory() as folder:
+        copies = [Path(folder, download.name) for download in model.downloads]
+        for file, copy in zip(files, copies, strict=True):
+            shutil.copyfile(file, copy)  # `convert` knows files by the names that their authors gave them.
+        converted = recipe.convert(copies[0] if len(copies) == 1 else Path(folder), {})
+    header = header_for(
+        recipe, converted.model, origin=converted.origin, licence=converted.licence, step=converted.step
+    )
+    return StoredModel(files[0], recipe, header, plain_tensors(converted.model.state_dict()), model.name)
+
+
+def _check_recipe(model: object, owner: str, wanted: RecipeType) -> None:
+    if name_of(wanted) != owner:
+        raise CalotypeError(
+            f"{model} is a {owner} model, not a {name_of(wanted)} one. Name its recipe, or another model."
+        )
+
+
+def _open_file(file: Path, recipe: str | RecipeType | None) -> StoredModel:
     header, tensors = read_model(file)
     if recipe is None and header.recipe not in recipe_names():
         raise CalotypeError(
@@ -52,10 +112,7 @@ def open_model(path: Path, recipe: str | RecipeType | None = None) -> StoredMode
             "Install it, or name its file with --recipe path/to/file.py:Class."
         )
     recipe_type = find_recipe(recipe or header.recipe)
-    if name_of(recipe_type) != header.recipe:
-        raise CalotypeError(
-            f"{file} is a {header.recipe} model, not a {name_of(recipe_type)} one. Name its recipe, or another model."
-        )
+    _check_recipe(file, header.recipe, recipe_type)
     weights = {f"model.{name}": tensor for name, tensor in tensors.items()}
     stored = migrated(recipe_type, Stored(header.recipe_version, header.settings, header.facts, weights), file)
     header = header.model_copy(update={"settings": stored.settings, "facts": stored.facts})
@@ -77,12 +134,14 @@ def load(
     precision: str = "auto",
     recipe: str | RecipeType | None = None,
 ) -> Any:
-    """Open a model file, a checkpoint or a run folder. The result's `predict` takes arrays or PIL images.
+    """Open a model. The result's `predict` takes arrays or PIL images.
 
+    `path` is a model file, a checkpoint or a run folder; or else a name from `calotype models`, a recipe's name
+    for its default model, or "hf:OWNER/REPO[/FILE]".
     `recipe` is needed only for a recipe that is not installed: its class, or "path/to/file.py:Class".
     """
     runtime = Runtime.choose(device, precision)
     with torch.random.fork_rng(devices=[]):  # Networks draw their first weights as they are built.
-        model = open_model(Path(path), recipe).build()
+        model = open_model(path, recipe).build()
         model.for_prediction(runtime)
     return model

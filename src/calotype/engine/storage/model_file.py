@@ -65,13 +65,12 @@ def encode_model(header: Header, weights: Mapping[str, Tensor]) -> bytes:
 
 
 def locate_model(path: Path) -> Path:
-    """Return the model file that a file, a checkpoint or a run folder stands for."""
-    if not path.exists():
-        raise CalotypeError(f"The model {path} does not exist. Give a model file, a checkpoint or a run folder.")
+    """Return the model file that an existing file, a checkpoint or a run folder stands for."""
     if path.is_dir() and not (path / MODEL_FILE).is_file():
         raise CalotypeError(
             f"The folder {path} has no {MODEL_FILE}: it is not a run folder, or its run has saved nothing yet. "
-            "Weights of an original release need `calotype convert` first."
+            "Weights of an original release need `calotype convert` first. If you meant a model of that name, "
+            "work in another folder or, for a recipe's default, leave out --model."
         )
     return path / MODEL_FILE if path.is_dir() else path
 

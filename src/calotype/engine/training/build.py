@@ -119,7 +119,7 @@ def _origin(plan: Plan) -> Origin:
     if plan.init:
         parent = plan.init.header
         return Origin(
-            origin=f"fine-tuned from {plan.init.path.resolve().name} ({parent.origin})",
+            origin=f"fine-tuned from {plan.init.name} ({parent.origin})",
             licence=parent.licence,
         )
     return Origin()
@@ -132,13 +132,13 @@ def _load_trained(recipe: Recipe[Any, Any], weights: dict[str, Tensor], source: 
 
 def _warm_start(recipe: Recipe[Any, Any], init: WarmStart) -> None:
     """The model must fit whole. Each network that only training needs is taken if it does."""
-    load_strictly(recipe.model, init.model_weights, init.path)
+    load_strictly(recipe.model, init.model_weights, init.source)
     wanted, stored = trained_weights(recipe), init.checkpoint.weights if init.checkpoint else {}
-    log.info("Starting from the weights of %s.", init.path)
+    log.info("Starting from the weights of %s.", init.source)
     for network in sorted({name.partition(".")[0] for name in wanted} - {"model"}):
         own, given = ({k: v for k, v in each.items() if k.partition(".")[0] == network} for each in (wanted, stored))
         try:
-            check_weights(own, given, init.path)
+            check_weights(own, given, init.source)
         except CalotypeError:
             log.info("It has no %s that fits, so that network starts afresh.", network)
         else:

@@ -13,7 +13,7 @@ from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.storage.checkpoints import MANIFEST, Checkpoint, read_checkpoint
-from calotype.engine.storage.load_model import migrated, open_model
+from calotype.engine.storage.load_model import migrated, open_model, open_named
 from calotype.engine.storage.model_file import Header
 from calotype.engine.storage.run_folder import RunFolder
 from calotype.engine.training.request import Request
@@ -28,7 +28,9 @@ _FIXED_ENGINE_KEYS = {"batch_size", "size", "seed", "validation_share"}
 class WarmStart:
     """What `--init` named."""
 
-    path: Path
+    source: str
+    """What the run records: an absolute path, a model's name or an `hf:` address."""
+    name: str
     header: Header
     model_weights: dict[str, Tensor]
     checkpoint: Checkpoint | None
@@ -56,8 +58,7 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
         return _resumed(request, recipe, folder, provenance, _current(recipe, checkpoint, folder.path))
     earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
     preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
-    init_path = request.init or earlier.get("init")
-    init = _warm_start(Path(init_path), recipe) if init_path else None
+    init = _warm_start(request.init, earlier.get("init"), recipe)
     stored = flatten(init.header.settings) if init else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
@@ -127,8 +128,22 @@ def _preset(recipe: RecipeType, name: str) -> Overrides:
     return presets[name]
 
 
-def _warm_start(path: Path, recipe: RecipeType) -> WarmStart:
-    stored = open_model(path, recipe)
+def _warm_start(asked: str | None, recorded: str | None, recipe: RecipeType) -> WarmStart | None:
+    model = asked or recorded
+    if not model:
+        return None
+    # A name stays a name, even if a path so called has appeared since, such as this run's own folder.
+    was_a_name = model == recorded and not Path(model).is_absolute()
+    stored = open_named(model, recipe) if was_a_name else open_model(model, recipe)
+    if stored.name:
+        return WarmStart(stored.name, stored.name, stored.header, stored.weights, None)
+    path = Path(model)
+    return WarmStart(
+        str(path.absolute()), path.resolve().name, stored.header, stored.weights, _checkpoint_in(path, recipe)
+    )
+
+
+def _checkpoint_in(path: Path, recipe: RecipeType) -> Checkpoint | None:
     checkpoint = None
     if (path / MANIFEST).exists():
         checkpoint = read_checkpoint(path)
@@ -137,7 +152,7 @@ def _warm_start(path: Path, recipe: RecipeType) -> WarmStart:
             checkpoint = RunFolder(path).checkpoint_to_resume(None)
         except CalotypeError:
             log.warning("%s has no sound checkpoint, so only its model file is used.", path)
-    return WarmStart(path, stored.header, stored.weights, checkpoint and _current(recipe, checkpoint, path))
+    return checkpoint and _current(recipe, checkpoint, path)
 
 
 def _current(recipe: RecipeType, checkpoint: Checkpoint, path: Path) -> Checkpoint:

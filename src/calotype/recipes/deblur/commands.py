@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from calotype.engine.contract.commands import Commands
+from calotype.recipes.deblur.models import MODELS
 
 
 class DeblurCommands(Commands):
     summary = "remove motion blur from photos and video"
+    models = MODELS
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images, videos or folders")

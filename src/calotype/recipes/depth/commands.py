@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from calotype.engine.contract.commands import Commands
+from calotype.recipes.depth.models import MODELS
 
 _UNITS = "steps per metre in the depth files: 1000 for millimetres, 5000 for TUM, 256 for KITTI"
 _RAW = "run the bare network: do not thin the input, fit its range or keep the measured pixels"
@@ -13,6 +14,7 @@ _RAW = "run the bare network: do not thin the input, fit its range or keep the m
 
 class DepthCommands(Commands):
     summary = "complete sparse or holed depth, guided by a colour image"
+    models = MODELS
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument

@@ -1,0 +1,68 @@
+"""The names that the installed recipes give their models. Nothing here imports torch."""
+
+import logging
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from calotype.engine.contract.named_models import Named, PackagedModel
+from calotype.engine.contract.registry import find_commands, recipe_names
+from calotype.errors import CalotypeError, UsageError
+
+log = logging.getLogger(__name__)
+
+
+class Entry(NamedTuple):
+    recipe: str
+    model: Named
+
+
+def catalogue() -> list[Entry]:
+    entries = []
+    for recipe in recipe_names():
+        try:
+            entries += _entries_of(recipe)
+        except ImportError as error:
+            log.warning("The models of %s are left out, because it cannot be imported: %s", recipe, error)
+    return entries
+
+
+def find_named(name: str, recipe: str | None = None) -> Entry:
+    """Return the entry called `name`: that of `recipe` if it has one, or else any recipe's."""
+    if name in recipe_names() or name == recipe:
+        return _default_of(name)
+    for entry in _entries_of(recipe) if recipe else []:
+        if entry.model.name == name:
+            return entry
+    entries = catalogue()
+    found = [entry for entry in entries if entry.model.name == name]
+    if not found:
+        raise CalotypeError(_unknown(name, entries))
+    if any(entry.model != found[0].model for entry in found):
+        owners = " and ".join(entry.recipe for entry in found)
+        raise UsageError(f"{owners} each have a model called {name}. Say which recipe you mean, with --recipe.")
+    return found[0]
+
+
+def _entries_of(recipe: str) -> list[Entry]:
+    models = list(find_commands(recipe).models)
+    for model in find_commands(recipe).models:
+        if isinstance(model, PackagedModel):
+            models += model.needs
+    return [Entry(recipe, model) for model in dict.fromkeys(models)]
+
+
+def _default_of(recipe: str) -> Entry:
+    for entry in _entries_of(recipe):
+        if entry.model.name == recipe:
+            return entry
+    raise UsageError(
+        f"{recipe} has no default model. Train one with `calotype train {recipe} --data DATA --out RUN`, "
+        "then give RUN as the model (--model RUN). `calotype models` lists those that are ready."
+    )
+
+
+def _unknown(name: str, entries: list[Entry]) -> str:
+    names = {entry.model.name for entry in entries} | set(recipe_names())
+    close = get_close_matches(name.lower(), names, n=1, cutoff=0.7)
+    suggestion = f" Did you mean {close[0]}?" if close else ""
+    return f"The model {name} does not exist.{suggestion} `calotype models` lists the names."

@@ -1,0 +1,39 @@
+"""The rows of `Commands.models`. A model that bears its recipe's name is that recipe's default."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from calotype.media.weights.downloads import NamedFiles
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackagedModel:
+    """A calotype model `file` inside the recipe's package. `about` says in a line what it is good for."""
+
+    name: str
+    about: str
+    licence: str
+    file: Path
+    needs: tuple[NamedFiles, ...] = ()
+    """What the model's own code fetches as it predicts. These are listed, and fetched ahead, with it."""
+
+    @property
+    def size(self) -> int:
+        return self.file.stat().st_size
+
+    def is_here(self) -> bool:
+        return all(files.is_here() for files in self.needs)
+
+    def fetch(self) -> None:
+        for files in self.needs:
+            files.fetch()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedModel(NamedFiles):
+    """An original release's weights. The recipe's `convert` is given the one file, or a folder of the several."""
+
+
+Named: TypeAlias = PackagedModel | PublishedModel | NamedFiles
+"""Plain `NamedFiles`, such as a face detector, are listed and fetched, but are no MODEL."""
