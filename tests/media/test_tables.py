@@ -52,8 +52,10 @@ def test_without_a_header_columns_are_numbered(saved):
     }
 
 
-def test_a_heading_may_hold_a_word_for_no(saved):
-    assert labels(read_attributes(saved("file\tNo Beard\na.png\t1\n"))) == {"a.png": {"No Beard": True}}
+@pytest.mark.parametrize("separator", ["\t", ", "])
+def test_a_heading_may_hold_a_word_for_no(saved, separator):
+    table = read_attributes(saved(f"file{separator}No Beard\na.png{separator}1\n"))
+    assert labels(table) == {"a.png": {"No Beard": True}}
 
 
 def test_files_may_lack_suffixes_and_use_backslashes(saved):

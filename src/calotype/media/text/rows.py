@@ -137,14 +137,15 @@ class Sheet:
         values = text[name.end() :].split()
         return [name[1], *values]
 
-    def _count_values(self, separator: str) -> int:
+    def _count_values(self, separator: str) -> tuple[bool, int]:
         """The right separator lays bare the most values. CSV sniffers are misled by commas and quotes in names."""
         rows = []
         with suppress(CalotypeError):  # Under the wrong separator, quotation marks seem misplaced.
             for row in islice(self._split(separator), _SAMPLE_ROWS):
                 rows.append(row)
-        body = list(filter(_names_image, rows)) or rows  # The "No" of a heading such as "No Beard" is no value.
-        return sum(map(self._values_in, body))
+        # Rows of images count first, since the "No" of a heading such as "No Beard" is no value.
+        beside_images = sum(self._values_in(row) for row in rows if _names_image(row))
+        return beside_images > 0, beside_images or sum(map(self._values_in, rows))
 
     def _values_in(self, row: Row) -> int:
         return sum(map(self._is_value, row.cells)) if len(row.cells) > 1 else 0
