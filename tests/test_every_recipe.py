@@ -8,7 +8,6 @@ import time
 import pytest
 import torch
 
-import calotype
 from calotype.engine.contract.registry import find_recipe, recipe_names
 from tests.runs import CALOTYPE, ON_CPU, assert_same_run, finish, latest_step, started, wait_for
 
@@ -34,10 +33,6 @@ def test_kills_at_random_moments_change_no_bit(recipe, tiny_runs, cli, tmp_path)
     for out in (run, tmp_path / "whole"):
         assert cli(*training(recipe, tiny_runs, out), *length, "--workers", 0).code == 0
     assert_same_run(run, tmp_path / "whole")
-
-
-def test_resume_two_processes_and_the_saved_model(recipe, tiny_runs):
-    calotype.check_recipe(recipe, tiny_runs.demo(recipe).data, preset="tiny")
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"] if torch.cuda.is_available() else ["bf16"])

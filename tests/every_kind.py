@@ -1,0 +1,43 @@
+"""The `tiny` preset with each row of each recipe's table of networks.
+
+Run under torchrun, this trains the cases that it is given, all in one launch, since a launch is slow.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import calotype
+import calotype.engine.reporting.report
+from calotype.engine.contract.registry import find_recipe, recipe_names
+from calotype.recipes.face.networks import ADJUSTERS
+
+# What a kind needs beyond `tiny`, to be valid or to reach code that only it has.
+FURTHER_SETTINGS = {
+    "face-compact": {"network.adjuster": "residual", "data.augmentation": "shift", "loss.encoding": 0.1},
+    "font-strokes": {"loss.bending": 0.001},
+}
+
+
+def _cases():
+    for recipe in recipe_names():
+        kinds = find_recipe(recipe).settings_type.network_kinds
+        if not kinds:
+            yield recipe, recipe, {}
+        for kind in kinds:
+            yield f"{recipe}-{kind}", recipe, {"network.kind": kind}
+    for adjuster in ADJUSTERS:
+        if adjuster != "published":  # That is the case face-published.
+            yield f"face-adjuster-{adjuster}", "face", {"network.adjuster": adjuster}
+
+
+CASES = {name: (recipe, settings | FURTHER_SETTINGS.get(name, {})) for name, recipe, settings in _cases()}
+
+
+if __name__ == "__main__":
+    out, data_by_case = Path(sys.argv[1]), json.loads(sys.argv[2])
+    calotype.engine.reporting.report.draw_curves = lambda charts: b""
+    for case, data in data_by_case.items():
+        recipe, settings = CASES[case]
+        settings = settings | {"steps": 6, "workers": 0}
+        calotype.train(recipe, data, out / case, preset="tiny", settings=settings, device="cpu", precision="fp32")
