@@ -1,7 +1,9 @@
 PYTHON ?= python3
+CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS))
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench install cpu-torch lock
 
 demo: .venv/.demo
 	$(BIN)/calotype demo
@@ -20,13 +22,20 @@ bench: install
 
 install: .venv/.all
 
+# That index lacks the pinned versions of PyTorch's dependencies. The next install brings them.
+cpu-torch: | $(BIN)/python
+	$(INSTALL) --no-deps --index-url https://download.pytorch.org/whl/cpu torch torchvision
+
+lock:
+	$(BIN)/python scripts/lock.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.demo: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+.venv/.demo: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.all: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[onnx,web,dev]'
+.venv/.all: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(INSTALL) --editable '.[onnx,web,dev]'
 	touch $@ .venv/.demo

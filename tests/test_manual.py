@@ -53,7 +53,7 @@ def test_the_commands_of_the_readme_and_the_tutorial_run(page, cli, tmp_path, mo
         elif program in ("mkdir", "cp"):
             subprocess.run([program, *words], check=True)
         else:
-            assert program in ("python3", "pip", "source", ".venv/bin/pip")
+            assert program in ("python3", "pip", "source")
     for program in blocks(ROOT / page, "python"):
         exec(program, {"__name__": "__main__"})
     assert list(tmp_path.glob("runs/*/model.safetensors"))
