@@ -18,12 +18,11 @@ def waiting_times(device: str) -> dict[str, float]:
         settings = {"steps": 1, "validate_every": None}
         run = calotype.train("deblur", demo.data, Path(scratch, "run"), preset="small", settings=settings, processes=1)
         predict = ["predict", "deblur", *demo.predict, "--model", str(run), "--device", device]
+        predict += ["--overwrite", "--out", f"{scratch}/out.png"]
         return {
             "calotype --help": _best([*program, "--help"]),
             "import torch": _best([sys.executable, "-c", "import torch"]),
-            "predict deblur, one small photo": _best(
-                [*program, *predict, "--overwrite", "--out", f"{scratch}/out.png"]
-            ),
+            "predict deblur, one small photo": _best([*program, *predict]),
         }
 
 

@@ -18,7 +18,8 @@ def _pixels(*shape: int) -> np.ndarray:
 
 def _step(runtime: Runtime) -> Job:
     recipe = Deblur(paper_model(Deblur, {"batch_size": 2, "size": 64}, {}))
-    return training_job(recipe, runtime, [Pair(*pair) for pair in _pixels(2, 2, 64, 64).astype(np.float32)])
+    patches = _pixels(2, 2, 64, 64).astype(np.float32)
+    return training_job(recipe, runtime, [Pair(blurred, sharp) for blurred, sharp in patches])
 
 
 def _image(runtime: Runtime) -> Job:
@@ -27,7 +28,8 @@ def _image(runtime: Runtime) -> Job:
 
 
 def _image_in_onnx(session_for: Callable[[Model[Any]], Any]) -> Job:
-    session, inputs = session_for(predictor(Deblur, Runtime())), {"image": _pixels(1, 256, 256)}
+    session = session_for(predictor(Deblur, Runtime()))
+    inputs = {"image": _pixels(1, 256, 256)}
     return Job(lambda: session.run(None, inputs))
 
 

@@ -16,21 +16,26 @@ from calotype.recipes.depth.training import Depth
 
 def frame() -> Item:
     random = np.random.default_rng(0)
-    truth = np.broadcast_to(np.linspace(1, 5, BENCHMARK_SHAPE[1], dtype=np.float32), BENCHMARK_SHAPE).copy()
-    return Item(random.integers(256, size=(*truth.shape, 3), dtype=np.uint8), draw_points(truth, 500, random), truth)
+    height, width = BENCHMARK_SHAPE
+    colour = random.integers(256, size=(height, width, 3), dtype=np.uint8)
+    truth = np.tile(np.linspace(1, 5, width, dtype=np.float32), (height, 1))
+    return Item(colour, draw_points(truth, 500, random), truth)
 
 
 def step(runtime: Runtime) -> Job:
-    return training_job(Depth(paper_model(Depth, {"batch_size": 1}, {})), runtime, [frame()])
+    recipe = Depth(paper_model(Depth, {"batch_size": 1}, {}))
+    return training_job(recipe, runtime, [frame()])
 
 
 def prediction(runtime: Runtime) -> Job:
-    model, (colour, sparse, _) = predictor(Depth, runtime), frame()
+    model = predictor(Depth, runtime)
+    colour, sparse, _ = frame()
     return Job(lambda: model.predict(colour, sparse))
 
 
 def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
-    session, (colour, sparse, _) = open_session(predictor(Depth, Runtime())), frame()
+    session = open_session(predictor(Depth, Runtime()))
+    colour, sparse, _ = frame()
     return Job(lambda: session.run(None, {"color": colour[None], "depth": sparse[None]}))
 
 

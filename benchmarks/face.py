@@ -20,13 +20,16 @@ FACES = 60
 def step(runtime: Runtime) -> Job:
     random = np.random.default_rng(0)
 
-    def labelled() -> tuple[np.ndarray, np.ndarray]:
-        labels = random.integers(0, 2, len(PAPER_ATTRIBUTES)).astype(np.float32)
-        return random.integers(0, 256, (128, 128, 3), np.uint8), labels
+    def image() -> np.ndarray:
+        return random.integers(0, 256, (128, 128, 3), np.uint8)
+
+    def labels() -> np.ndarray:
+        return random.integers(0, 2, len(PAPER_ATTRIBUTES)).astype(np.float32)
 
     recipe = Face(paper_model(Face, {"batch_size": BATCH}, FACTS))
+    pairs = [Pair(image(), labels(), image(), labels()) for _ in range(BATCH)]
     # Step 11 is the first in which the adjuster learns, and it updates all three networks whole.
-    return training_job(recipe, runtime, [Pair(*labelled(), *labelled()) for _ in range(BATCH)], step=11)
+    return training_job(recipe, runtime, pairs, step=11)
 
 
 def draw(runtime: Runtime) -> Job:
@@ -36,7 +39,8 @@ def draw(runtime: Runtime) -> Job:
 
 def draw_in_onnx(open_session: Callable[[Model[Any]], Any]) -> Job:
     model = predictor(Face, Runtime(), FACTS)
-    session, random = open_session(model), np.random.default_rng(0)
+    session = open_session(model)
+    random = np.random.default_rng(0)
     inputs = {
         "noise": random.standard_normal((BATCH, model.settings.network.noise), np.float32),
         "attributes": random.random((BATCH, len(PAPER_ATTRIBUTES)), np.float32),

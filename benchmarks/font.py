@@ -21,6 +21,10 @@ def glyphs(count: int) -> np.ndarray:
     return np.random.default_rng(count).integers(256, size=(count, 128, 128), dtype=np.uint8)
 
 
+def named_glyphs(count: int) -> dict[str, np.ndarray]:
+    return {str(number): glyph for number, glyph in enumerate(glyphs(count))}
+
+
 def unmerge_if_plain(network: nn.Module, runtime: Runtime) -> None:
     for module in network.modules():
         if isinstance(module, Convolution):
@@ -31,19 +35,21 @@ def step(runtime: Runtime) -> Job:
     recipe = Font(paper_model(Font, {"batch_size": 2}, {"fonts": list("abcde"), "characters": 7}))
     unmerge_if_plain(recipe, runtime)
     content, target = glyphs(2)
-    return training_job(recipe, runtime, [Sample(content, glyphs(3), target, np.array(n), np.array(n)) for n in (0, 1)])
+    samples = [Sample(content, glyphs(3), target, np.array(n), np.array(n)) for n in (0, 1)]
+    return training_job(recipe, runtime, samples)
 
 
 def prediction(runtime: Runtime) -> Job:
     model = predictor(Font, runtime)
     unmerge_if_plain(model, runtime)
-    content, references = ({str(n): each for n, each in enumerate(glyphs(count))} for count in (GLYPHS, REFERENCES))
+    content, references = named_glyphs(GLYPHS), named_glyphs(REFERENCES)
     mapping = {name: list(references) for name in content}
     return Job(lambda: list(model.draw(content, references, mapping)), GLYPHS)
 
 
 def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
-    session, mapping = open_session(predictor(Font, Runtime())), np.tile(np.arange(REFERENCES), (GLYPHS, 1))
+    session = open_session(predictor(Font, Runtime()))
+    mapping = np.tile(np.arange(REFERENCES), (GLYPHS, 1))
     inputs = {"content": glyphs(GLYPHS), "references": glyphs(REFERENCES), "mapping": mapping}
     return Job(lambda: session.run(None, inputs), GLYPHS)
 

@@ -5,8 +5,9 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import calotype
+from benchmarks.work import train_on
 from calotype.engine.runtime.device import Runtime
 
 _STEPS, _BATCH, _SIDE, _WIDTH = 30, 8, 48, 32
@@ -32,8 +34,15 @@ class _Noise(calotype.Samples):
 class _Network(calotype.Model[calotype.Settings]):
     def __init__(self, settings: calotype.Settings, facts: dict[str, Any]) -> None:
         super().__init__(settings, facts)
-        hidden = (layer for _ in range(3) for layer in (nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1), nn.ReLU()))
-        self.layers = nn.Sequential(nn.Conv2d(3, _WIDTH, 3, padding=1), *hidden, nn.Conv2d(_WIDTH, 3, 3, padding=1))
+        self.layers = nn.Sequential(nn.Conv2d(3, _WIDTH, 3, padding=1))
+        for _ in range(3):
+            self.layers.extend([nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1), nn.ReLU()])
+        self.layers.append(nn.Conv2d(_WIDTH, 3, 3, padding=1))
+
+
+class _BareStep(NamedTuple):
+    began: float
+    ended: float
 
 
 class _Probe(calotype.Recipe[calotype.Settings, _Network]):
@@ -41,7 +50,7 @@ class _Probe(calotype.Recipe[calotype.Settings, _Network]):
 
     model_type = _Network
     bare_steps: Iterator[None]
-    marks: list[tuple[float, float]]
+    marks: list[_BareStep]
 
     @classmethod
     def training_data(cls, root: Path, settings: calotype.Settings) -> calotype.Data:
@@ -55,14 +64,18 @@ class _Probe(calotype.Recipe[calotype.Settings, _Network]):
         began = time.perf_counter()
         with torch.autocast(self.model.runtime.device.type, enabled=False):
             next(self.bare_steps)
-        self.marks.append((began, time.perf_counter()))
+        self.marks.append(_BareStep(began, time.perf_counter()))
         return {"generator": {"l1": functional.l1_loss(self.model.layers(batch[0]), batch[1])}}
+
+
+def _batch_of(image: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.stack([image] * _BATCH))
 
 
 def _bare_loop(network: nn.Module, runtime: Runtime) -> Iterator[None]:
     optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
     while True:
-        source, target = (torch.from_numpy(np.stack([each] * _BATCH)).to(runtime.device) for each in _Noise.pair)
+        source, target = (_batch_of(image).to(runtime.device) for image in _Noise.pair)
         with runtime.autocast():
             loss = functional.l1_loss(network(source), target)
         optimizer.zero_grad()
@@ -78,7 +91,7 @@ def step_seconds(runtime: Runtime) -> tuple[float, float]:
     marks = _Probe.marks = []
     settings = {"steps": 4 * _STEPS, "batch_size": _BATCH, "workers": 0, "validate_every": None, "preview_every": None}
     with tempfile.TemporaryDirectory() as scratch:
-        where: dict[str, Any] = {"device": str(runtime.device), "precision": runtime.precision, "processes": 1}
-        calotype.train(_Probe, scratch, Path(scratch, "run"), settings=settings, **where)
-    engine = (began - ended for (_, ended), (began, _) in zip(marks, marks[1:], strict=False))  # noqa: RUF007
-    return statistics.median(engine), statistics.median(ended - began for began, ended in marks)
+        train_on(runtime, _Probe, Path(scratch), Path(scratch, "run"), settings=settings)
+    bare = [mark.ended - mark.began for mark in marks]
+    engine = [following.began - mark.ended for mark, following in pairwise(marks)]
+    return statistics.median(engine), statistics.median(bare)

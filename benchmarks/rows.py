@@ -46,7 +46,8 @@ def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int])
 def add_peers(row: Row, recipe: str, index: int, runtime: Runtime, thread_counts: list[int]) -> Row:
     """In another process than `measure`, whose allocator would speed these up too."""
     work = work_of(recipe)[index]
-    row.plain = _costs(work.build(Runtime(runtime.device, "fp32", optimized=False)), runtime, thread_counts)
+    plain = Runtime(runtime.device, "fp32", optimized=False)
+    row.plain = _costs(work.build(plain), runtime, thread_counts)
     if work.build_onnx and runtime.device.type == "cpu":
         traced: list[bytes] = []
 

@@ -48,10 +48,11 @@ def limit(runtime: Runtime) -> float:
     """The FLOP/s of a large channels-last 5 x 5 convolution in the runtime's precision."""
     keep_freed_memory()  # Or page faults would lower the limit, and flatter us.
     batch, width = (2, 64) if runtime.device.type == "cpu" else (32, 256)
-    image, kernel = (
-        torch.randn(shape).to(runtime.device, runtime.compute_dtype, memory_format=torch.channels_last)
-        for shape in ((batch, width, 128, 128), (width, width, 5, 5))
-    )
+
+    def noise(*shape: int) -> torch.Tensor:
+        return torch.randn(shape).to(runtime.device, runtime.compute_dtype, memory_format=torch.channels_last)
+
+    image, kernel = noise(batch, width, 128, 128), noise(width, width, 5, 5)
     cost = seconds(lambda: functional.conv2d(image, kernel, padding=2), runtime, repeats=10)
     return 2 * image.numel() * kernel[0].numel() / cost
 

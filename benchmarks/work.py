@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.data import default_collate
 
+import calotype
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.model import Facts, Model
@@ -48,13 +50,20 @@ def predictor(recipe: type[Recipe[Any, Any]], runtime: Runtime, facts: Facts | N
     return model
 
 
+def train_on(runtime: Runtime, recipe: Any, data: Path, out: Path, **options: Any) -> Path:
+    """`calotype.train` in this process alone, on the device and in the precision of `runtime`."""
+    device, precision = str(runtime.device), runtime.precision
+    return calotype.train(recipe, data, out, device=device, precision=precision, processes=1, **options)
+
+
 def training_job(recipe: Recipe[Any, Any], runtime: Runtime, items: list[Any], step: int = 1) -> Job:
     """The engine's update on one batch of `items`, always as step number `step`."""
     updater = Updater(recipe, runtime)
     batch = default_collate(items)
 
     def update() -> None:
-        if skipped := updater.update([batch], step).skipped:
+        skipped = updater.update([batch], step).skipped
+        if skipped:
             raise RuntimeError(f"The update of {skipped[0]} was not finite, so the step was not timed whole.")
 
     return Job(update)
