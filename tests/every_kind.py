@@ -12,8 +12,10 @@ import calotype.engine.reporting.report
 from calotype.engine.contract.registry import find_recipe, recipe_names
 from calotype.recipes.face.networks import ADJUSTERS
 
-# What a kind needs beyond `tiny`, to be valid or to reach code that only it has.
+# What a kind needs beyond `tiny`, to be small, to be valid or to reach code that only it has.
 FURTHER_SETTINGS = {
+    "deblur-nafnet": {"network.encoder_blocks": [1, 1], "network.decoder_blocks": [1, 1]},
+    "deblur-fftformer": {"network.encoder_blocks": [1, 1, 1], "size": 32},
     "face-compact": {"network.adjuster": "residual", "data.augmentation": "shift", "loss.encoding": 0.1},
     "font-strokes": {"loss.bending": 0.001},
 }

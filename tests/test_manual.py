@@ -80,6 +80,15 @@ def test_a_command_is_found_in_any_fence(language, tmp_path):
     assert list(calotype_commands(page)) == [["info", "run"]]
 
 
+def test_the_architecture_page_names_only_paths_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
+    assert "engine/storage/checkpoints.py" in paths
+    for path in paths:
+        pattern = path.replace("NAME", "*").removesuffix("/")
+        assert (ROOT / path).exists() or any((ROOT / "src/calotype").rglob(pattern)), path
+
+
 def test_the_settings_reference_is_current_and_explains_every_key():
     page = settings_reference.page()
     assert settings_reference.PAGE.read_text("utf-8") == page, "Run python scripts/settings_reference.py"
