@@ -42,7 +42,8 @@ def build(runner: JobRunner) -> None:
     def run_draw(job: Job, seed: int | None, *values: float) -> parts.Shown:
         if seed is None:
             raise UsageError("Give a seed first, such as 0.")
-        job.predict(FaceCommands(), folder := job.new_folder(), attribute=assignments(values), seed=seed, count=_COUNT)
+        folder = job.new_folder()
+        job.predict(FaceCommands(), folder, attribute=assignments(values), seed=seed, count=_COUNT)
         return {gallery: [str(path) for path in sorted(folder.iterdir())]}
 
     def run_edit(job: Job, photo: Upload | None, cropped: bool, *values: float) -> parts.Shown:
