@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from calotype.engine.contract.recipe import Group, Mean, Recipe
     from calotype.engine.contract.samples import Data, Samples
     from calotype.engine.contract.scorer import Scorer
+    from calotype.engine.runtime.host import tune_process
     from calotype.engine.storage.load_model import load
     from calotype.engine.training.api import train
     from calotype.engine.training.checks import check_recipe
@@ -41,6 +42,7 @@ __all__ = [
     "load",
     "read_rgb",
     "train",
+    "tune_process",
 ]
 
 _HOMES = {
@@ -55,6 +57,7 @@ _HOMES = {
     "engine.contract.samples": ["Data", "Samples"],
     "engine.contract.scorer": ["Scorer"],
     "engine.config.settings": ["GroupSettings", "Section", "Settings"],
+    "engine.runtime.host": ["tune_process"],
     "engine.training.api": ["train"],
     "media.images": ["read_rgb"],
 }

@@ -14,7 +14,8 @@ class Collecting(calotype.Samples):
 
     def sample(self, index, random):
         gc.collect()
-        return {"pixels": np.full(3, index, np.uint8), "half": torch.ones(2, dtype=torch.bfloat16), "name": str(index)}
+        beyond_numpy = {"half": torch.ones(2, dtype=torch.bfloat16), "quarter": torch.ones(2, dtype=torch.float8_e5m2)}
+        return {"pixels": np.full(3, index, np.uint8), "name": str(index)} | beyond_numpy
 
 
 def first_batch(workers):

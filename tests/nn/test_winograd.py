@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
+from calotype.engine.runtime.cpu_kernels import _ForwardConvolutions, fast_convolutions
 from calotype.engine.runtime.device import Runtime
-from calotype.nn.winograd import convolution, fast_convolutions, routing
+from calotype.nn.winograd import convolution, routing
 from calotype.nn.winograd.choice import faster_convolution
 from calotype.nn.winograd.convolution import Convolution, Shape
 
@@ -88,6 +90,31 @@ def test_layers_differentiate_twice_as_in_pytorch(calls, name):
     assert set(calls) == {"forward", "transposed", "weight_gradient"}
     assert found[0].is_contiguous(memory_format=torch.channels_last)
     assert_near(found, expected)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *LAYERS.values(),
+        lambda: nn.Conv2d(4, 6, (3, 5), padding="same"),
+        lambda: nn.Conv2d(4, 6, 3, padding="valid"),
+        lambda: partial(functional.conv2d, weight=noise(6, 4, 3, 3), padding=1),
+    ],
+)
+def test_prediction_gets_the_same_bits_without_the_dispatcher(calls, make):
+    layer, images = make(), noise(2, 4, 13, 10)
+    with torch.no_grad():
+        with fast_convolutions():
+            expected = layer(images)
+        with _ForwardConvolutions():
+            assert torch.equal(layer(images), expected)
+    assert len(calls) == 2
+
+
+def test_a_gradient_taken_inside_prediction_is_left_to_pytorch(calls):
+    with _ForwardConvolutions():
+        assert LAYERS["plain"]()(noise(2, 4, 8, 8)).requires_grad
+    assert not calls
 
 
 def test_only_the_gradients_asked_for_are_computed(calls):
@@ -205,7 +232,7 @@ def test_jit_tracing_sees_a_plain_convolution(calls):
     assert not calls and "convolution" in str(traced.graph)
 
 
-def test_only_a_tuned_runtime_takes_the_short_cut(calls):
+def test_only_an_optimized_runtime_uses_our_kernels(calls):
     for optimized, expected in ((False, []), (True, ["forward"])):
         with Runtime(optimized=optimized).fast_cpu_kernels():
             LAYERS["plain"]()(noise(1, 4, 8, 8))

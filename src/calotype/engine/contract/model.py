@@ -81,5 +81,5 @@ class Model(nn.Module, Generic[S]):
     @contextmanager
     def inference(self) -> Iterator[None]:
         """Compute without gradients, in the runtime's precision."""
-        with torch.no_grad(), self.runtime.autocast(), self.runtime.fast_cpu_kernels():
+        with torch.no_grad(), self.runtime.autocast(), self.runtime.fast_cpu_inference():
             yield

@@ -10,16 +10,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
-
 from calotype.atomic import write_bytes, write_error
 from calotype.engine.contract.scorer import finite
+from calotype.engine.reporting.tensorboard_events import EVENT_FILES, EventWriter, new_file_name
 from calotype.engine.runtime.console import MessageFormatter
 from calotype.engine.storage.run_folder import RunFolder
 
-_EVENTS = "events.out.tfevents.*.calotype"
 _SECONDS_PER_FLUSH = 2.0
 
 
@@ -37,22 +33,19 @@ class History:
                 os.truncate(path, size)
         _drop_log_lines_after(folder.log, step)
         _drop_cut_line(folder.metrics)
-        events = folder.tensorboard / _EVENTS.replace("*", str(time.time_ns()))
+        events = folder.tensorboard / new_file_name()
         self._line: dict[str, Any] = {}
         self._flushed = time.monotonic()
         self._open = ExitStack()
         self._metrics = self._open.enter_context(folder.metrics.open("ab"))
         self._events = self._open.enter_context(events.open("ab"))
-        self._event(0, file_version="brain.Event:2")
-        # Tells a TensorBoard that is already watching to forget the steps that were cut off.
-        self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
+        self._tensorboard = EventWriter(self._events, step + 1)
 
     def record(self, step: int, entry: dict[str, Any], scalars: dict[str, float]) -> None:
         """Add to a step's one line, which is written once the step is over."""
-        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         self._line |= {"step": step} | entry
         with self._writing():
-            self._event(step, summary=Summary(value=values))
+            self._tensorboard.add_scalars(step, scalars)
 
     def end_step(self) -> None:
         with self._writing():
@@ -62,9 +55,8 @@ class History:
             self.flush()
 
     def record_picture(self, step: int, name: str, png: bytes, height: int, width: int) -> None:
-        image = Summary.Image(height=height, width=width, colorspace=3, encoded_image_string=png)
         with self._writing():
-            self._event(step, summary=Summary(value=[Summary.Value(tag=f"previews/{name}", image=image)]))
+            self._tensorboard.add_image(step, f"previews/{name}", png, height, width)
 
     def flush(self) -> None:
         with self._writing():
@@ -84,11 +76,8 @@ class History:
         with suppress(OSError):  # Anything unwritten came after the last checkpoint, and will be redone.
             self._open.close()
 
-    def _event(self, step: int, **content: Any) -> None:
-        RecordWriter(self._events).write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
-
     def _files(self) -> list[Path]:
-        return [path for path in (self.folder.metrics, *self.folder.tensorboard.glob(_EVENTS)) if path.exists()]
+        return [path for path in (self.folder.metrics, *self.folder.tensorboard.glob(EVENT_FILES)) if path.exists()]
 
     def _key(self, path: Path) -> str:
         return path.relative_to(self.folder.path).as_posix()

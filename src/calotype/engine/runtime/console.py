@@ -6,8 +6,9 @@ import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from calotype.engine.runtime.host import log_levels, tune_process
 from calotype.errors import CalotypeError, is_out_of_memory
 
 log = logging.getLogger("calotype")
@@ -26,24 +27,52 @@ class _StandardError(logging.Handler):
             print(self.format(record), file=sys.stderr, flush=True)
 
 
+class _ToHost(logging.Handler):
+    """Stands in for propagation, which would hand the host's handlers messages below the level that it chose."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if logging.getLogger(record.name).level or logging.root.isEnabledFor(record.levelno):
+            logging.root.handle(record)
+
+
+@contextmanager
+def handled_by(handler: logging.Handler) -> Iterator[None]:
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
 @contextmanager
 def messages_on_stderr() -> Iterator[None]:
     if any(isinstance(handler, _StandardError) for handler in log.handlers):
         yield
         return
-    handler, level = _StandardError(), log.level
+    handler = _StandardError()
     handler.setFormatter(MessageFormatter())
-    log.addHandler(handler)
-    log.setLevel(level or logging.INFO)
-    try:
+    with handled_by(handler), log_levels({log.name: log.level or logging.INFO}):
         yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
+
+
+@contextmanager
+def messages_to_host() -> Iterator[None]:
+    """Leave messages to the host's logging, or print them if it has none. A run's log.txt gets them either way."""
+    with ExitStack() as stack:
+        if not log.hasHandlers():
+            stack.enter_context(messages_on_stderr())
+        elif not (log.level or log.isEnabledFor(logging.INFO)):
+            stack.enter_context(log_levels({log.name: logging.INFO}))
+            if log.propagate and logging.root.handlers:
+                stack.enter_context(handled_by(_ToHost()))
+                stack.callback(setattr, log, "propagate", True)
+                log.propagate = False
+        yield
 
 
 def exit_code_of(command: Callable[[], object]) -> int:
-    """Run `command`, and explain any failure that is not a fault in the code."""
+    """Run `command` in a process that is ours, and explain any failure that is not a fault in the code."""
+    tune_process()
     # Importing torch makes a million lasting objects; collecting over and over, and at exit, costs a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -1,7 +1,9 @@
 """Where, and in what precision, networks run."""
 
+import os
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -10,8 +12,15 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from calotype.engine.runtime.allocator import keep_freed_memory
+from calotype.engine.runtime.cpu_kernels import (
+    fast_convolutions,
+    fast_forward_convolutions,
+    keep_kernels_registered,
+    registered_kernels,
+)
+from calotype.engine.runtime.host import environment, is_tuned
+from calotype.engine.runtime.seeding import preserved_generators
 from calotype.errors import CalotypeError, UsageError
-from calotype.nn.winograd import fast_convolutions
 
 T = TypeVar("T")
 
@@ -59,10 +68,42 @@ class Runtime:
 
     def fast_cpu_kernels(self) -> AbstractContextManager[None]:
         """Faster ways than PyTorch's own on the CPU. Unlike `autocast`, this should cover the backward pass too."""
-        if not (self.optimized and self.device.type == "cpu"):
-            return nullcontext()
-        keep_freed_memory()
-        return fast_convolutions()
+        return fast_convolutions() if self._prepare_cpu() else nullcontext()
+
+    def fast_cpu_inference(self) -> AbstractContextManager[Any]:
+        """As `fast_cpu_kernels` where no gradient is taken, and without touching the host's other threads."""
+        return fast_forward_convolutions() if self._prepare_cpu() else nullcontext()
+
+    def _prepare_cpu(self) -> bool:
+        """Return whether our CPU kernels apply. In a tuned process, make the lasting changes that suit them."""
+        applies = self.optimized and self.device.type == "cpu"
+        if applies and is_tuned():
+            keep_freed_memory()
+            keep_kernels_registered()
+        return applies
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Take the device and the global random generators for a run, and hand them back as they were."""
+        with ExitStack() as stack:
+            if self.device.type == "cuda":
+                stack.enter_context(torch.cuda.device(self.device.index or 0))
+            if self._prepare_cpu():
+                stack.enter_context(registered_kernels)  # Once, rather than at every step.
+            stack.enter_context(preserved_generators(self.device))
+            stack.enter_context(torch.enable_grad())  # type: ignore[no-untyped-call]
+            yield
+
+    @contextmanager
+    def gpu_kernels(self, *, deterministic: bool) -> Iterator[None]:
+        """Let cuDNN time its kernels and take the fastest, or allow only repeatable ones."""
+        with ExitStack() as stack:
+            if self.device.type == "cuda":
+                stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+                torch.backends.cudnn.benchmark = not deterministic
+                if deterministic:
+                    stack.enter_context(_deterministic_algorithms())
+            yield
 
     def place(self, module: nn.Module, *, channels_last: bool = True) -> None:
         module.to(self.device, self.dtype)
@@ -85,6 +126,29 @@ class Runtime:
     def synchronize(self) -> None:
         if self.device.type != "cpu":
             torch.accelerator.synchronize()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _deterministic_algorithms() -> Iterator[None]:
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    workspace = "CUBLAS_WORKSPACE_CONFIG"
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with environment({workspace: os.environ.get(workspace, ":4096:8")}):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
 
 
 def _choose_device(name: str) -> torch.device:

@@ -55,6 +55,9 @@ class Processes:
             dist.all_reduce(values, dist.ReduceOp.MAX, self.host_group)
         return values.tolist()
 
+    def barrier(self) -> None:
+        self.all_reduce_max(0)
+
     def all_gather(self, value: T) -> list[T]:
         values = [value] * self.world_size
         if self.world_size > 1:
@@ -75,7 +78,7 @@ class Processes:
                 tensor.copy_(part.view(tensor.shape))
 
     def run_on_main(self, work: Callable[[], T]) -> T:
-        """Run `work` on the leader alone; all get its result, or all fail with it."""
+        """Run `work` on the main process alone; all get its result, or all fail with it."""
         if self.world_size == 1:
             return work()
         outcome: list[Any] = [None]
@@ -110,7 +113,8 @@ class Placement:
             ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"),
         ):
             if all(name in os.environ for name in names):
-                placement = Placement(*(int(os.environ[name]) for name in names))
+                rank, world_size, local_rank = (int(os.environ[name]) for name in names)
+                placement = Placement(rank, world_size, local_rank)
                 # A lone SLURM task is free to start processes of its own.
                 return placement if placement.world_size > 1 or names[0] == "RANK" else None
         return None
@@ -154,7 +158,8 @@ def _fresh_prefix(store: Store, rank: int, world_size: int) -> str:
         if time.monotonic() > deadline:
             raise RuntimeError("not all processes arrived")
         for peer in range(1, world_size):
-            store.set(f"answer/{store.get(f'asks/{peer}').decode()}", own)
+            asker = store.get(f"asks/{peer}").decode()
+            store.set(f"answer/{asker}", own)
         time.sleep(0.05)
     return own
 

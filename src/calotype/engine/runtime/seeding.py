@@ -1,6 +1,8 @@
 """All randomness follows from the seed and a position in the run, so none of it needs saving."""
 
 import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -28,3 +30,16 @@ def seed_globals(source: np.random.Generator, device: torch.device | None = None
     torch.default_generator.manual_seed(seed)
     if device is not None and device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
+
+
+@contextmanager
+def preserved_generators(device: torch.device | None = None) -> Iterator[None]:
+    """Put back all that `seed_globals` changes."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        if device is not None and device.type != "cpu":
+            module = torch.get_device_module(device)
+            stack.callback(module.set_rng_state, module.get_rng_state(device), device)
+        yield

@@ -28,13 +28,37 @@ def deferred_signals() -> Iterator[StopRequest]:
             raise KeyboardInterrupt
         request.signal = number
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if in_main_thread}
-    try:
+    with preserved_handlers():
+        if _in_main_thread():
+            for number in STOP_SIGNALS:
+                signal.signal(number, note)
         yield request
+
+
+@contextmanager
+def preserved_handlers() -> Iterator[None]:
+    """Put back the handlers that PyTorch's launcher and loader replace for good."""
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    try:
+        yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, handler in handlers.items():
+            if handler is not None and signal.getsignal(number) != handler and _in_main_thread():
+                signal.signal(number, handler)
+
+
+def _in_main_thread() -> bool:
+    """Only that one may set handlers."""
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def hang_up_as_terminate() -> Iterator[None]:
+    """Treat a closed terminal as SIGTERM. Under `nohup` it stays ignored."""
+    with preserved_handlers():
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+        yield
 
 
 @contextmanager

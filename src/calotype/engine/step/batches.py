@@ -6,7 +6,7 @@ import os
 import signal
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any
 
@@ -15,12 +15,15 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.data import DataLoader, Dataset
+from torch.utils.data._utils import signal_handling
 
 from calotype.engine.config.settings import Settings
 from calotype.engine.contract.samples import Samples
+from calotype.engine.runtime.device import one_thread
 from calotype.engine.runtime.distributed import Processes
+from calotype.engine.runtime.host import paused_collector
 from calotype.engine.runtime.seeding import Stream, generator, seed_globals
-from calotype.engine.runtime.signals import STOP_SIGNALS, blocked_signals, exit_with_parent
+from calotype.engine.runtime.signals import STOP_SIGNALS, blocked_signals, exit_with_parent, preserved_handlers
 from calotype.errors import CalotypeError, UsageError
 
 log = logging.getLogger(__name__)
@@ -43,7 +46,8 @@ def micro_batch_rows(settings: Settings, processes: Processes) -> list[slice]:
             f"{settings.accumulate} micro-batches each. Raise --batch-size, or lower --processes or accumulate."
         )
     own = range(processes.rank * settings.accumulate, (processes.rank + 1) * settings.accumulate + 1)
-    return [slice(*ends) for ends in pairwise(settings.batch_size * part // parts for part in own)]
+    edges = [settings.batch_size * part // parts for part in own]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def collate(items: Sequence[Any]) -> Any:
@@ -74,9 +78,12 @@ class StepBatches(Dataset[Any]):
         first, problems = batch * self.batch_size, list[str]()
         try:
             parts = [range(first + rows.start, first + rows.stop) for rows in self.rows]
-            return [collate([self._item(place, problems) for place in part]) for part in parts], problems
+            return [self._micro_batch(part, problems) for part in parts], problems
         except CalotypeError as error:
             return error
+
+    def _micro_batch(self, places: range, problems: list[str]) -> Any:
+        return collate([self._item(place, problems) for place in places])
 
     def _item(self, place: int, problems: list[str]) -> Any:
         random = generator(self.seed, Stream.SAMPLE, self._epoch, place)
@@ -100,7 +107,24 @@ def load_steps(
     if not workers:
         yield _unpack(_load_here(batches, step) for step in steps)
         return
-    with blocked_signals(), _garbage_kept_from_workers(), warnings.catch_warnings():
+    with _preserved_child_handler(), _load_in_workers(batches, steps, workers, device) as results:
+        yield _unpack(results)
+
+
+@contextmanager
+def _preserved_child_handler() -> Iterator[None]:
+    """A loader sets its SIGCHLD handler once for the process, so the next one must be told that it is gone."""
+    was_set = signal_handling._SIGCHLD_handler_set
+    try:
+        with preserved_handlers():
+            yield
+    finally:
+        signal_handling._SIGCHLD_handler_set = was_set
+
+
+@contextmanager
+def _load_in_workers(batches: StepBatches, steps: range, workers: int, device: torch.device) -> Iterator[Iterator[Any]]:
+    with blocked_signals(), paused_collector(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
         loader = DataLoader(
             batches,
@@ -113,7 +137,7 @@ def load_steps(
         )
         results: Any = iter(loader)
     try:
-        yield _unpack(results)
+        yield results
     except RuntimeError as error:
         if "DataLoader worker (pid" not in str(error):
             raise
@@ -142,12 +166,8 @@ def _unpack(results: Iterator[Any]) -> Iterator[list[Any]]:
 
 def _load_here(batches: StepBatches, step: int) -> Any:
     # On one thread, as in a worker, or the number of workers could change a sample's last bits.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread():
         return batches[step]
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _default_workers(device: torch.device) -> int:
@@ -156,17 +176,10 @@ def _default_workers(device: torch.device) -> int:
     return max(min(cores // 8 if device.type == "cpu" else cores - 1, 8), 1)
 
 
-@contextmanager
-def _garbage_kept_from_workers() -> Iterator[None]:
-    """A forked worker that collected ours, such as a video's scaler, would wait for threads that it does not have."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
 def _start_worker(_: int) -> None:
+    # Collecting its parent's garbage, such as a video's scaler, a forked worker would wait for threads that it lacks.
+    gc.freeze()
+    gc.enable()
     for number in STOP_SIGNALS:  # The training process decides when to stop, and needs batches until then.
         signal.signal(number, signal.SIG_IGN)
     exit_with_parent()
@@ -176,7 +189,10 @@ def _small_by_value(result: Any) -> Any:
     """Opening a tensor in shared memory waits for the busy worker, which takes longer than piping a small array."""
 
     def pack(tensor: Tensor) -> Any:
-        return tensor.numpy() if tensor.nbytes <= _PIPED_BYTES and tensor.dtype != torch.bfloat16 else tensor
+        if tensor.layout == torch.strided and tensor.nbytes <= _PIPED_BYTES:
+            with suppress(TypeError):  # NumPy lacks some types, such as bfloat16 and the float8 ones.
+                return tensor.numpy(force=True)
+        return tensor
 
     return tree_map_only(Tensor, pack, result)
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from calotype.atomic import write_bytes
 from calotype.engine.contract.model import Graph, Model
+from calotype.engine.runtime.host import log_levels, preserved_interpreter
 from calotype.errors import CalotypeError
 
 
@@ -44,9 +45,9 @@ def open_session(content: bytes) -> Any:
 
 def trace(graph: Graph, metadata: dict[str, str]) -> bytes:
     """Return an ONNX file's content, unchecked."""
-    for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(noisy).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+    quiet = dict.fromkeys(("torch.onnx", "onnxscript", "onnx_ir"), logging.ERROR)
+    with preserved_interpreter(), log_levels(quiet), redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
         program = torch.onnx.export(
             graph.module.eval(),
             tuple(graph.inputs.values()),

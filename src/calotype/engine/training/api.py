@@ -12,9 +12,10 @@ import torch
 
 from calotype.engine.config.resolve import read_settings_file, resolve
 from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, source_of, spec_of
-from calotype.engine.runtime.console import messages_on_stderr
+from calotype.engine.runtime.console import messages_to_host
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
+from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.step.batches import micro_batch_rows
 from calotype.engine.storage.run_folder import RunFolder, dated_name
 from calotype.engine.training.build import build_training
@@ -49,22 +50,23 @@ def train(
     """
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
-    recipe_type = find_recipe(recipe)
     files = [config] if isinstance(config, str | PathLike) else config
-    request = Request(
-        recipe=spec_of(recipe_type),
-        data=fspath(data),
-        out=None if out is None else fspath(out),
-        preset=preset,
-        layers=[*(read_settings_file(Path(file)) for file in files), dict(settings or {})],
-        init=None if init is None else fspath(init),
-        from_step=from_step,
-        minutes=minutes,
-        device=device,
-        precision=precision,
-        processes=processes,
-    )
-    with messages_on_stderr():
+    layers = [read_settings_file(Path(file)) for file in files]
+    with preserved_interpreter(), messages_to_host():
+        recipe_type = find_recipe(recipe)
+        request = Request(
+            recipe=spec_of(recipe_type),
+            data=fspath(data),
+            out=None if out is None else fspath(out),
+            preset=preset,
+            layers=[*layers, dict(settings or {})],
+            init=None if init is None else fspath(init),
+            from_step=from_step,
+            minutes=minutes,
+            device=device,
+            precision=precision,
+            processes=processes,
+        )
         return run_request(request, recipe_type)
 
 

@@ -12,6 +12,8 @@ import torch
 from safetensors.torch import load_file
 
 from calotype.engine.contract.registry import RecipeType, find_recipe
+from calotype.engine.runtime.host import preserved_interpreter
+from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.evaluation import score
 from calotype.engine.storage.load_model import load, open_model
 from calotype.engine.training.api import PathName, train
@@ -30,16 +32,15 @@ def check_recipe(
     A resumed run must match an unbroken one bit for bit, two processes must see the losses that one does and stay in
     step, and the saved model must score as it did in training. Choose settings that make a step quick.
     """
-    recipe_type = find_recipe(recipe)
     chosen = {**(settings or {}), "steps": _STEPS, "save_every": _STEPS // 2, "keep_last": 2, "workers": 0}
 
     def run(out: Path, **options: Any) -> Path:
-        return train(recipe_type, data, out, preset=preset, settings=chosen, device="cpu", precision="fp32", **options)
+        return train(recipe, data, out, preset=preset, settings=chosen, device="cpu", precision="fp32", **options)
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with preserved_interpreter(), preserved_generators(), tempfile.TemporaryDirectory() as scratch:
         whole = run(Path(scratch, "whole"))
         _check_resume(whole, run(shutil.copytree(whole, Path(scratch, "resumed")), from_step=_STEPS // 2))
-        _check_saved_model(recipe_type, whole, Path(data))
+        _check_saved_model(find_recipe(recipe), whole, Path(data))
         _check_processes(whole, run(Path(scratch, "shared"), processes=2))
 
 
@@ -54,17 +55,13 @@ def _check_resume(whole: Path, resumed: Path) -> None:
 
 
 def _check_saved_model(recipe: RecipeType, run: Path, data: Path) -> None:
-    model, validation = (
-        load(run, recipe=recipe, device="cpu", precision="fp32"),
-        open_model(run, recipe).header.validation,
-    )
+    model = load(run, recipe=recipe, device="cpu", precision="fp32")
+    validation = open_model(run, recipe).header.validation
     samples = find_data(recipe, data, model.settings).validation
     if recipe.scorer_type and samples and validation:
         name = recipe.scorer_type.main_score
-        before, after = (
-            validation["scores"][name],
-            score(recipe.scorer_type(model, samples, in_training=True)).scores[name],
-        )
+        before = validation["scores"][name]
+        after = score(recipe.scorer_type(model, samples, in_training=True)).scores[name]
         if not math.isclose(before, after, rel_tol=_SCORE_TOLERANCE):
             raise AssertionError(
                 f"The model scored {name} {before} in training but {after} once loaded. It must need nothing but its "

@@ -6,6 +6,8 @@ import secrets
 import signal
 import sys
 
+from calotype.engine.runtime.host import environment, log_levels
+from calotype.engine.runtime.signals import preserved_handlers
 from calotype.engine.training.request import Request
 from calotype.errors import CalotypeError
 
@@ -48,13 +50,14 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
     import torch
     from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
-    environment, handlers = dict(os.environ), {number: signal.getsignal(number) for number in signal.valid_signals()}
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(torch.get_num_threads() // count, 1)))
-    os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(_SECONDS_TO_SAVE))
-    os.environ |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
-    for name, logger in logging.root.manager.loggerDict.items():
-        if name.startswith("torch.distributed.elastic") and isinstance(logger, logging.Logger):
-            logger.setLevel(logging.CRITICAL)
+    defaults = {
+        "OMP_NUM_THREADS": str(max(torch.get_num_threads() // count, 1)),
+        "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(_SECONDS_TO_SAVE),
+        "TORCHELASTIC_SIGNALS_TO_HANDLE": None,  # Elastic sets this one itself.
+    }
+    variables = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    variables |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
+    elastic_loggers = [name for name in logging.root.manager.loggerDict if name.startswith("torch.distributed.elastic")]
     config = LaunchConfig(
         min_nodes=1,
         max_nodes=1,
@@ -65,11 +68,5 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
         local_addr="127.0.0.1",
         max_restarts=0,
     )
-    try:
+    with environment(variables), log_levels(dict.fromkeys(elastic_loggers, logging.CRITICAL)), preserved_handlers():
         elastic_launch(config, sys.executable)("-m", _WORKER, *sys.argv)
-    finally:
-        os.environ.clear()
-        os.environ |= environment
-        for number, handler in handlers.items():  # Elastic leaves its own in place.
-            if handler is not None and signal.getsignal(number) != handler:
-                signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""Everything that a run writes as it goes. Only the leading process has a recorder."""
+"""Everything that a run writes as it goes. Only the main process has a recorder."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from calotype.engine.reporting.history import History
 from calotype.engine.reporting.report import write_report
 from calotype.engine.step.update import StepReport
 from calotype.engine.storage.checkpoints import Checkpoint, thin_checkpoints, write_checkpoint
-from calotype.engine.storage.model_file import encode_model
+from calotype.engine.storage.model_file import Header, encode_model
 from calotype.engine.storage.run_folder import RunFolder
 from calotype.engine.training.build import TrainingState, trained_weights
 from calotype.errors import CalotypeError
@@ -44,9 +44,9 @@ class Recorder:
         scalars = {f"train/{name}": value for name, value in report.losses.items()}
         scalars |= {f"rate/{name}": value for name, value in report.rates.items()}
         entry |= {"seconds": round(seconds, 5), "data_seconds": round(waited, 5)}
-        self.history.record(
-            self.run.progress.step, entry | ({"skipped": report.skipped} if report.skipped else {}), scalars
-        )
+        if report.skipped:
+            entry["skipped"] = report.skipped
+        self.history.record(self.run.progress.step, entry, scalars)
 
     def validation(self, result: dict[str, Any]) -> None:
         step, merit = self.run.progress.step, result["merit"]
@@ -80,7 +80,7 @@ class Recorder:
         progress.log_sizes = self.history.sizes()
         model_file = self._model_file()
         groups = {name: group.state() for name, group in updater.groups.items()}
-        write_checkpoint(self.folder.checkpoints, Checkpoint(self.run.header, progress, weights, groups), model_file)
+        write_checkpoint(self.folder.checkpoints, Checkpoint(self._header(), progress, weights, groups), model_file)
         write_bytes(self.folder.model, model_file)
         thin_checkpoints(
             self.folder.checkpoints, updater.settings.keep_last, updater.timeline.steps(updater.settings.keep_every)
@@ -90,14 +90,15 @@ class Recorder:
 
     def report(self) -> None:
         self.history.flush()
-        self.run.header.step = self.run.progress.step
-        write_report(self.folder, self.run.header, self.run.updater.recipe)
+        write_report(self.folder, self._header(), self.run.updater.recipe)
         self._reported = time.monotonic()
 
+    def _header(self) -> Header:
+        return self.run.header.model_copy(update={"step": self.run.progress.step})
+
     def _model_file(self) -> bytes:
-        self.run.header.step = self.run.progress.step
         with self.run.updater.averaged():
-            return encode_model(self.run.header, self.run.updater.recipe.model.state_dict())
+            return encode_model(self._header(), self.run.updater.recipe.model.state_dict())
 
 
 def _number(value: float | None) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,8 +13,10 @@ from calotype.atomic import write_text
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.reporting.history import RunLog
 from calotype.engine.reporting.provenance import copy_code, describe_start
+from calotype.engine.runtime.console import handled_by
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import Placement, Processes, joined
+from calotype.engine.runtime.host import log_levels
 from calotype.engine.step import batches, evaluation
 from calotype.engine.storage.run_folder import FORMAT_VERSION, RunFolder
 from calotype.engine.training.build import TrainingState, build_training
@@ -28,6 +29,9 @@ from calotype.media.text.yaml_json import dump_yaml
 
 log = logging.getLogger("calotype")
 
+# The main process speaks for the job, but only the one that meets a bad sample can name it.
+_QUIET_RANK = {log.name: logging.ERROR, batches.log.name: logging.WARNING, evaluation.log.name: logging.WARNING}
+
 
 def run_process(request: Request, recipe: RecipeType, placement: Placement | None) -> int:
     """Train, and return the number of the signal that stopped it, or 0."""
@@ -35,12 +39,14 @@ def run_process(request: Request, recipe: RecipeType, placement: Placement | Non
     folder, run_log = RunFolder(Path(str(request.out))), RunLog()
 
     with ExitStack() as stack:
+        stack.enter_context(runtime.borrowed())
         stack.callback(folder.unlock)
         processes = stack.enter_context(joined(placement, runtime.device))
-        stack.enter_context(_logging_to(run_log, processes))
+        stack.enter_context(handled_by(run_log))
+        stack.enter_context(log_levels({} if processes.is_main else _QUIET_RANK))
         stack.enter_context(_explained_failures())
         run = _start(request, recipe, folder, runtime, processes)
-        stack.enter_context(_kernels(runtime, run.updater.settings.deterministic))
+        stack.enter_context(runtime.gpu_kernels(deterministic=run.updater.settings.deterministic))
         recorder = Recorder(folder, run) if processes.is_main else None
         if recorder:
             stack.callback(recorder.history.close)
@@ -52,7 +58,7 @@ def run_process(request: Request, recipe: RecipeType, placement: Placement | Non
             log.info("Stopped and saved at step %d. To go on: %s", run.progress.step, request.resume_command())
         else:
             log.info("Finished at step %d. Model: %s  Report: %s", run.progress.step, folder.model, folder.report)
-        processes.all_reduce_max(0)  # A rank that left early would have the launcher end the leader mid-write.
+        processes.barrier()  # A rank that left early would have the launcher end the main one mid-write.
     return signal
 
 
@@ -79,15 +85,13 @@ def _runtime(request: Request, placement: Placement | None) -> Runtime:
         if runtime.device.type == "cuda":  # SLURM may show each task only its own GPU.
             index = 0 if torch.cuda.device_count() == 1 else placement.local_rank
             runtime = Runtime.choose(f"cuda:{index}", request.precision)
-    if runtime.device.type == "cuda":
-        torch.cuda.set_device(runtime.device.index or 0)
     return runtime
 
 
 def _announce(request: Request, plan: Plan, run: TrainingState) -> None:
     updater, progress = run.updater, run.progress
     total, count = updater.timeline.total_steps, updater.processes.world_size
-    where = f"{updater.runtime}{f', {count} processes' if count > 1 else ''}"
+    where = f"{updater.runtime}, {count} processes" if count > 1 else str(updater.runtime)
     log.info(
         "Training %s (preset %s) on %s, to step %d, in %s", run.header.recipe, plan.preset, where, total, request.out
     )
@@ -118,6 +122,7 @@ def _begin(folder: RunFolder, request: Request, recipe: RecipeType, plan: Plan, 
     if not plan.resume and folder.checkpoint_to_resume(None):
         raise CalotypeError(f"Another command has just trained in {folder.path}. Run this one again to resume.")
     earlier = folder.read_provenance() or {}
+    earlier_starts = earlier.pop("earlier", None)
     provenance: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "recipe": name_of(recipe),
@@ -127,28 +132,13 @@ def _begin(folder: RunFolder, request: Request, recipe: RecipeType, plan: Plan, 
         "init": plan.init.source if plan.init else earlier.get("init"),
         **run.progress.conditions,
         **describe_start(recipe, run.progress.step),
-        "earlier": [*earlier.pop("earlier"), earlier] if "earlier" in earlier else [],
+        "earlier": [] if earlier_starts is None else [*earlier_starts, earlier],
     }
     write_text(folder.provenance, json.dumps(provenance, indent=2))
     folder.go_back_to(run.progress.step, on_request=request.from_step is not None)
     write_text(folder.config, dump_yaml(plan.settings))
     if run.updater.settings.copy_code and not folder.code.exists():
         copy_code(recipe, folder.code)
-
-
-@contextmanager
-def _logging_to(run_log: RunLog, processes: Processes) -> Iterator[None]:
-    level = log.level
-    log.addHandler(run_log)
-    if not processes.is_main:
-        log.setLevel(logging.ERROR)
-        for module in (batches, evaluation):  # Only the process that meets a bad sample can name it.
-            module.log.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        log.removeHandler(run_log)
-        log.setLevel(level)
 
 
 @contextmanager
@@ -165,21 +155,3 @@ def _explained_failures() -> Iterator[None]:
     except CalotypeError as error:
         log.error("%s", error, extra={"on_console": False})
         raise
-
-
-@contextmanager
-def _kernels(runtime: Runtime, deterministic: bool) -> Iterator[None]:
-    """Let cuDNN time its kernels and take the fastest, or allow only repeatable ones."""
-    if runtime.device.type != "cuda":
-        yield
-        return
-    before = torch.backends.cudnn.benchmark, torch.are_deterministic_algorithms_enabled()
-    torch.backends.cudnn.benchmark = not deterministic
-    if deterministic:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.benchmark = before[0]
-        torch.use_deterministic_algorithms(before[1])

@@ -1,8 +1,6 @@
 """From a file's bytes to its samples, choosing the decoder by content and never by name."""
 
-import logging
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -14,19 +12,12 @@ from calotype.errors import CalotypeError
 from calotype.media.files.limits import MAX_PIXELS, check_pixels
 from calotype.media.files.log_once import log_once
 from calotype.media.images.colour import adobe_rgb_profile
+from calotype.media.images.decoder_state import quiet_decoders, within_our_limit
 from calotype.media.images.picture import Pixels
 from calotype.media.images.raw import RawImage, mode_of, sixteen_bit, warn_of_other_images
 from calotype.media.images.tiff import TIFF_SIGNATURES, decode_tiff
 from calotype.media.images.tones import HDR_TRANSFERS, WIDE_PRIMARIES, to_srgb, wide_profile
 from calotype.media.images.truncation import is_cut_off
-
-# Pillow's own limit would refuse the 200-megapixel photos that phones take.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-# Broken EXIF is common, and viewers show such a photo as it is stored.
-warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin)")
-# libpng remarks on every interlaced file.
-logging.getLogger("imagecodecs").addFilter(lambda record: not record.getMessage().startswith("PNG warning"))
 
 HEADER_BYTES = 4096
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -45,13 +36,17 @@ def decode(file: BinaryIO, source: str) -> RawImage:
             return _decode_heic(open_heic(file, source), source)
         if start.startswith(TIFF_SIGNATURES) and (stored := decode_tiff(file, source)):
             return stored
-        image = open_image(file, source)
-        # The further images of an MPO are previews and gain maps, not frames.
-        if image.format != "MPO" and getattr(image, "is_animated", False):
-            warn_of_other_images(source)
-        stored = _beyond_pillow(file, start, image) or from_pillow(image)
-        _obey_named_space(stored, start, image, source)
-        return stored
+        return within_our_limit(lambda: _decode_by_pillow(file, start, source))
+
+
+def _decode_by_pillow(file: BinaryIO, start: bytes, source: str) -> RawImage:
+    image = open_image(file, source)
+    # The further images of an MPO are previews and gain maps, not frames.
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        warn_of_other_images(source)
+    stored = _beyond_pillow(file, start, image) or from_pillow(image)
+    _obey_named_space(stored, start, image, source)
+    return stored
 
 
 def is_heic(start: bytes) -> bool:
@@ -116,7 +111,8 @@ def refusing_damage(source: str, *, empty: bool = False) -> Iterator[None]:
     if empty:
         raise CalotypeError(f"{source} is empty. Copy or export it again.")
     try:
-        yield
+        with quiet_decoders():
+            yield
     except CalotypeError:
         raise
     except Image.DecompressionBombError:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import Skipped, pair_by_name, read_error
 from calotype.media.files.limits import check_pixels
+from calotype.media.images.decoder_state import within_our_limit
 from calotype.media.images.decoding import (
     HEADER_BYTES,
     JPEG_END,
@@ -74,7 +75,8 @@ def _measure(path: Path) -> Size:
                 check_pixels(*size, path)
                 return size
             with refusing_damage(str(path), empty=not start):
-                return _measure_by_decoder(io.BufferedReader(file), start, end, str(path))
+                buffered = io.BufferedReader(file)
+                return within_our_limit(lambda: _measure_by_decoder(buffered, start, end, str(path)))
     except OSError as error:
         raise read_error(path, error) from error
 

@@ -1,6 +1,5 @@
 """The TIFF files that Pillow would truncate or refuse."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -17,9 +16,6 @@ _WHITE_IS_ZERO = 0
 _MODES = {_WHITE_IS_ZERO: "L", 1: "L", 2: "RGB", 5: "CMYK"}
 _UNSPECIFIED, _PREMULTIPLIED = 0, 1
 _MOST_CHANNELS = 8
-
-# It logs every private tag that it does not understand; what matters, it raises.
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 @contextmanager

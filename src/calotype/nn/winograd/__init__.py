@@ -1,5 +1,1 @@
-"""Faster float32 convolutions on the CPU."""
-
-from calotype.nn.winograd.routing import fast_convolutions
-
-__all__ = ["fast_convolutions"]
+"""Faster float32 convolutions on the CPU. `routing` is the way in."""

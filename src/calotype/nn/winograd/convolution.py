@@ -64,10 +64,10 @@ class Convolution:
         kernels = list(self.kernels.to_points(weight))
 
         def multiply(blocks: Tensor) -> Tensor:
-            total = None
-            for part, kernel in zip(blocks.split(self.kernels.rows, 2), kernels, strict=True):
-                total = _add_product(total, part, kernel)
-            assert total is not None
+            parts = blocks.split(self.kernels.rows, 2)
+            total = parts[0] @ kernels[0]
+            for part, kernel in zip(parts[1:], kernels[1:], strict=True):
+                total.baddbmm_(part, kernel)
             return total
 
         return self.patches.from_points(map(multiply, self.blocks.to_points(outputs)), self.inputs, bias)
@@ -76,12 +76,11 @@ class Convolution:
         totals: dict[int, Tensor] = {}
         for blocks, patches in zip(self.blocks.to_points(outputs), self.patches.to_points(images), strict=True):
             for index, part in enumerate(blocks.split(self.kernels.rows, 2)):
-                totals[index] = _add_product(totals.get(index), part.mT, patches)
+                if index in totals:
+                    totals[index].baddbmm_(part.mT, patches)
+                else:
+                    totals[index] = part.mT @ patches
         return self.kernels.from_points(iter(totals.values()), self.inputs)
-
-
-def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
-    return left @ right if total is None else total.baddbmm_(left, right)
 
 
 class _Tiling(NamedTuple):

@@ -1,16 +1,6 @@
-"""Sending PyTorch's convolutions through Winograd's method, for any network.
+"""Which of PyTorch's convolution calls go through Winograd's method."""
 
-This happens below autograd, which therefore still skips unwanted gradients and can differentiate twice. PyTorch has
-no safe way to take a kernel back while other threads compute, so ours stay registered and pass on every call that is
-made outside `fast_convolutions`.
-"""
-
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache, partial
-from threading import Lock
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -21,23 +11,8 @@ from calotype.nn.winograd.convolution import Shape
 
 Kernel = Callable[..., Any]
 
-_wanted = ContextVar("fast_convolutions", default=False)
-_registering = Lock()
 
-
-@contextmanager
-def fast_convolutions() -> Iterator[None]:
-    """In this thread, speed up the channels-last float32 2D convolutions on the CPU that gain by it."""
-    with _registering:
-        _register()
-    token = _wanted.set(True)
-    try:
-        yield
-    finally:
-        _wanted.reset(token)
-
-
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     """The arguments that `aten.convolution` and its backward share."""
 
     stride: Sequence[int]
@@ -48,36 +23,17 @@ class _Layout(NamedTuple):
     groups: int
 
 
-@cache
-def _register() -> torch.library.Library:
-    """The kernels last as long as the library does."""
-    library = torch.library.Library("aten", "IMPL")
-    for name, ours in (("convolution", _convolution), ("convolution_backward", _convolution_backward)):
-        stock = torch.library.get_kernel(f"aten::{name}", "CPU")
-        library.impl(name, partial(_route, ours, stock.call_boxed), "CPU", with_keyset=True)
-    return library
-
-
-def _route(ours: Kernel, stock: Kernel, keys: Any, *arguments: Any) -> Any:
-    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-    if not _wanted.get() or tracing or torch.is_autocast_enabled("cpu"):  # Autocast would round our products.
-        return stock(keys, *arguments)
-    # torch.compile must not trace our kernels, but importing it just to say so would take seconds.
-    kernel = torch.compiler.disable(ours) if "torch._dynamo" in sys.modules else ours
-    return kernel(partial(stock, keys), *arguments)
-
-
-def _convolution(stock: Kernel, source: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Any:
-    layout = _Layout(*rest)
+def convolution(source: Tensor, weight: Tensor, bias: Tensor | None, layout: Layout) -> Tensor | None:
+    """None for a call that is better left to PyTorch."""
     shape = _shape(source, weight, bias, layout)
     if shape and (ours := faster_convolution(shape, torch.get_num_threads())):
         return (ours.transposed if layout.transposed else ours.forward)(source, weight, bias)
-    return stock(source, weight, bias, *layout)
+    return None
 
 
-def _convolution_backward(stock: Kernel, gradient: Tensor, source: Tensor, weight: Tensor, *rest: Any) -> Any:
+def convolution_backward(stock: Kernel, gradient: Tensor, source: Tensor, weight: Tensor, *rest: Any) -> Any:
     """Each of the gradients of the source, the weight and the bias is found by the faster method."""
-    bias_shape, layout, wanted = rest[0], _Layout(*rest[1:-1]), rest[-1]
+    bias_shape, layout, wanted = rest[0], Layout(*rest[1:-1]), rest[-1]
     shape, threads = _shape(source, weight, None, layout), torch.get_num_threads()
     found: list[Tensor | None] = [None, None, None]
     if shape and wanted[0] and (ours := faster_convolution(shape, threads)):
@@ -92,7 +48,7 @@ def _convolution_backward(stock: Kernel, gradient: Tensor, source: Tensor, weigh
     return tuple(other if result is None else result for result, other in zip(found, others, strict=True))
 
 
-def _shape(source: Tensor, weight: Tensor, bias: Tensor | None, layout: _Layout) -> Shape | None:
+def _shape(source: Tensor, weight: Tensor, bias: Tensor | None, layout: Layout) -> Shape | None:
     """None for what is left to PyTorch, which includes every call that it would refuse."""
     stride, padding, dilation, transposed, output_padding, groups = layout
     if not (source.ndim == weight.ndim == 4 and len(stride) == len(padding) == len(output_padding) == 2):
@@ -100,6 +56,8 @@ def _shape(source: Tensor, weight: Tensor, bias: Tensor | None, layout: _Layout)
     inputs, outputs = weight.shape[:2] if transposed else weight.shape[1::-1]
     if not (
         source.dtype == weight.dtype == torch.float32
+        and source.is_cpu
+        and weight.is_cpu
         and source.shape[1] == inputs
         and (bias is None or (bias.dtype, bias.shape) == (torch.float32, (outputs,)))
         and (_is_channels_last(source) or _is_channels_last(weight))
