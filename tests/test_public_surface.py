@@ -4,6 +4,7 @@
 """
 
 import inspect
+import runpy
 from pathlib import Path
 
 import calotype
@@ -12,17 +13,14 @@ from calotype.engine.config.resolve import flatten
 from calotype.engine.contract.registry import find_recipe, recipe_names
 
 RECORD = Path(__file__).with_name("public_surface.txt")
-# Members that only the engine calls, or that need types which are not public.
+# Members that only the engine calls.
 INTERNAL = {
     "exit_code",
     "reported",
+    "as_json",
     "for_prediction",
     "at_any_size",
     "predict_files",
-    "graph",
-    "convert",
-    "demo",
-    "summarise",
 }
 
 
@@ -79,6 +77,12 @@ def test_nothing_public_has_disappeared():
 
 def test_all_that_is_public_is_recorded():
     assert sorted(surface() - recorded()) == []
+
+
+def test_the_api_page_is_current_and_documents_every_argument():
+    script = runpy.run_path(str(RECORD.parents[1] / "scripts/api_reference.py"))
+    assert list(script["undocumented"]()) == []
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run python scripts/api_reference.py"
 
 
 if __name__ == "__main__":

@@ -4,29 +4,37 @@ The names in `__all__` are the whole public Python surface. They load on first u
 need not import torch.
 """
 
+import random
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calotype.engine.config.settings import GroupSettings, Section, Settings
+    from calotype.engine.config.settings import GroupSettings, Schedule, Section, Settings
+    from calotype.engine.contract.commands import Commands
     from calotype.engine.contract.context import Context
-    from calotype.engine.contract.model import Model
-    from calotype.engine.contract.recipe import Group, Mean, Recipe
+    from calotype.engine.contract.model import Graph, Model
+    from calotype.engine.contract.recipe import Converted, Demo, Group, Mean, Recipe, Stored
     from calotype.engine.contract.samples import Data, Samples
-    from calotype.engine.contract.scorer import Scorer
+    from calotype.engine.contract.scorer import Scorer, Scores
     from calotype.engine.runtime.host import tune_process
     from calotype.engine.storage.load_model import load
+    from calotype.engine.storage.prepared_data import preparing
     from calotype.engine.training.api import train
     from calotype.engine.training.checks import check_recipe
-    from calotype.errors import CalotypeError
-    from calotype.media.images import read_rgb
+    from calotype.errors import CalotypeError, UsageError
+    from calotype.media.files.finding import Skipped
+    from calotype.media.images import read_rgb, write_image
     from calotype.restoration.model import ImageModel
     from calotype.restoration.recipe import ImageRecipe
 
 __all__ = [
     "CalotypeError",
+    "Commands",
     "Context",
+    "Converted",
     "Data",
+    "Demo",
+    "Graph",
     "Group",
     "GroupSettings",
     "ImageModel",
@@ -35,36 +43,49 @@ __all__ = [
     "Model",
     "Recipe",
     "Samples",
+    "Schedule",
     "Scorer",
+    "Scores",
     "Section",
     "Settings",
+    "Skipped",
+    "Stored",
+    "UsageError",
     "check_recipe",
     "load",
+    "preparing",
     "read_rgb",
     "train",
     "tune_process",
+    "write_image",
 ]
 
 _HOMES = {
-    "errors": ["CalotypeError"],
-    "engine.training.checks": ["check_recipe"],
+    "engine.config.settings": ["GroupSettings", "Schedule", "Section", "Settings"],
+    "engine.contract.commands": ["Commands"],
     "engine.contract.context": ["Context"],
+    "engine.contract.model": ["Graph", "Model"],
+    "engine.contract.recipe": ["Converted", "Demo", "Group", "Mean", "Recipe", "Stored"],
+    "engine.contract.samples": ["Data", "Samples"],
+    "engine.contract.scorer": ["Scorer", "Scores"],
+    "engine.runtime.host": ["tune_process"],
+    "engine.storage.load_model": ["load"],
+    "engine.storage.prepared_data": ["preparing"],
+    "engine.training.api": ["train"],
+    "engine.training.checks": ["check_recipe"],
+    "errors": ["CalotypeError", "UsageError"],
+    "media.files.finding": ["Skipped"],
+    "media.images": ["read_rgb", "write_image"],
     "restoration.model": ["ImageModel"],
     "restoration.recipe": ["ImageRecipe"],
-    "engine.contract.model": ["Model"],
-    "engine.storage.load_model": ["load"],
-    "engine.contract.recipe": ["Group", "Mean", "Recipe"],
-    "engine.contract.samples": ["Data", "Samples"],
-    "engine.contract.scorer": ["Scorer"],
-    "engine.config.settings": ["GroupSettings", "Section", "Settings"],
-    "engine.runtime.host": ["tune_process"],
-    "engine.training.api": ["train"],
-    "media.images": ["read_rgb"],
 }
 
 
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f"calotype.{home}"), name)
+            state = random.getstate()  # Importing rich draws a number.
+            globals()[name] = getattr(import_module(f"calotype.{home}"), name)
+            random.setstate(state)
+            return globals()[name]
     raise AttributeError(f"module 'calotype' has no attribute {name!r}")

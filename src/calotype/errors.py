@@ -5,12 +5,14 @@ class CalotypeError(Exception):
     """A failure whose message names the file or key, the cause and the remedy."""
 
     exit_code = 1
+    """What the command exits with."""
 
 
 class UsageError(CalotypeError):
     """A wrong call: a bad flag, key or value."""
 
     exit_code = 2
+    """What the command exits with."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -81,8 +81,8 @@ def unchanged(by):
     before = state()
     yield
     after = state()
-    changed = {name: (before[name], after[name]) for name in before if before[name] != after[name]}
-    assert not changed, f"{by} changed {list(changed)}: {changed}"
+    changed = [name for name in before if before[name] != after[name]]
+    assert not changed, f"{by} changed {changed}"
 
 
 def main(folder):

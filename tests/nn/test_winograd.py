@@ -97,7 +97,6 @@ def test_layers_differentiate_twice_as_in_pytorch(calls, name):
     [
         *LAYERS.values(),
         lambda: nn.Conv2d(4, 6, (3, 5), padding="same"),
-        lambda: nn.Conv2d(4, 6, 3, padding="valid"),
         lambda: partial(functional.conv2d, weight=noise(6, 4, 3, 3), padding=1),
     ],
 )

@@ -1,8 +1,8 @@
 """A way round faults in oneDNN's bfloat16 weight gradients on AVX-512, native or emulated.
 
 On an image narrower than the stride it reads scratch memory that it never wrote, so the gradient is NaN whenever
-that memory happens to hold one. On a volume only a few rows high it also writes past its buffers. Such maps are
-small, so float32 costs little there.
+that memory happens to hold one. On a volume only a few rows high or deep it also writes past its buffers. Such
+maps are small, so float32 costs little there.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,4 +28,7 @@ def sound_convolution_backward(
 def _is_too_small(images: Tensor, weight: Tensor, stride: Sequence[int], dilation: Sequence[int]) -> bool:
     if images.shape[-1] < stride[-1]:
         return True
-    return images.ndim == 5 and images.shape[-2] < weight.shape[-2] * max(dilation) + max(stride)
+    if images.ndim < 5:
+        return False
+    depth_and_height = zip(images.shape[2:4], weight.shape[2:4], strict=True)
+    return any(length < taps * max(dilation) + max(stride) for length, taps in depth_and_height)

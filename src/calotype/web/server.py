@@ -4,7 +4,6 @@ import errno
 import ipaddress
 import logging
 import os
-import signal
 import socket
 import tempfile
 import threading
@@ -16,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from calotype.engine.contract.model import Model
-from calotype.engine.runtime.signals import deferred_signals
+from calotype.engine.runtime.host import environment, log_levels
+from calotype.engine.runtime.signals import deferred_signals, hang_up_as_terminate
 from calotype.errors import CalotypeError
 from calotype.web.jobs import JobRunner
 
@@ -27,7 +27,8 @@ _POLL_SECONDS = 0.05
 
 def serve(model: Model[Any], name: str, host: str, port: int) -> None:
     """Serve the page until a signal comes, and exit with 128 + its number."""
-    with deferred_signals() as stop, _hang_up_stops(), serving(model, name, host, port) as address:
+    # Closing the terminal must not leave the user's photos behind.
+    with deferred_signals() as stop, hang_up_as_terminate(), serving(model, name, host, port) as address:
         print(f"Serving on {address} (Ctrl-C stops it)", flush=True)
         while not stop.signal:
             time.sleep(_POLL_SECONDS)
@@ -73,20 +74,15 @@ def _listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def _gradio_environment(folder: Path) -> Iterator[None]:
     """Gradio's own variables could open other folders, or start Node or a code editor, so they are set aside."""
-    theirs = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GRADIO_")}
+    theirs = {name: None for name in os.environ if name.startswith("GRADIO_")}
     ours = {
         "GRADIO_ANALYTICS_ENABLED": "False",
         "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(10**9),  # Else it tabulates its timings after every job.
         "GRADIO_RUN_HISTORY": "False",
         "GRADIO_TEMP_DIR": str(folder),
     }
-    os.environ.update(ours)
-    try:
+    with environment(theirs | ours):
         yield
-    finally:
-        for name in ours:
-            del os.environ[name]
-        os.environ.update(theirs)
 
 
 @contextmanager
@@ -104,17 +100,7 @@ def _running(app: Any, listener: socket.socket) -> Iterator[None]:
         yield
     finally:
         # Open uploads and streams are cut, and each would log its traceback.
-        logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)
-        server.config.timeout_graceful_shutdown = 1
-        server.should_exit = True
-        thread.join()
-
-
-@contextmanager
-def _hang_up_stops() -> Iterator[None]:
-    """Closing the terminal must not leave the user's photos behind. Under `nohup` it stays ignored."""
-    with ExitStack() as stack:
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
-            stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-        yield
+        with log_levels({"uvicorn.error": logging.CRITICAL}):
+            server.config.timeout_graceful_shutdown = 1
+            server.should_exit = True
+            thread.join()

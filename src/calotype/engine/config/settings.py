@@ -34,6 +34,7 @@ class Section(BaseModel):
     """A block of settings. Unknown keys are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    """Pydantic's options: frozen, and with finite numbers only."""
 
 
 class Schedule(Section):

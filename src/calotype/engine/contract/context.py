@@ -40,11 +40,11 @@ class Context:
         return self._own_rows(self.random.random((self._batch_size, *shape), np.float32))
 
     def report(self, **values: Tensor) -> None:
-        """Log means over the batch that are not losses."""
+        """Log `values` by their names: means over the batch that are not losses."""
         self.reported |= {name: value.detach() for name, value in values.items()}
 
     def keep(self, network: Callable[..., T], *inputs: Any) -> T:
-        """Call a network whose result is still needed after a `yield`.
+        """Call `network` on `inputs`, for a result that is still needed after a `yield`.
 
         Under gradient accumulation its activations are dropped and recomputed, so memory stays that of one
         micro-batch.

@@ -30,9 +30,11 @@ class Graph:
     """One ONNX file. The module takes `inputs` in order and returns one tensor per name in `outputs`."""
 
     module: nn.Module
+    """What is exported."""
     inputs: dict[str, Tensor]
     """Realistic example inputs by name. No free axis may have size 1 here."""
     outputs: tuple[str, ...]
+    """The names of the module's results, in order."""
     free_axes: dict[str, dict[int, str]]
     """For each input, its free axes and their names: {"image": {0: "batch", 1: "height", 2: "width"}}."""
     other_inputs: dict[str, Tensor]
@@ -48,17 +50,24 @@ class Model(nn.Module, Generic[S]):
     """
 
     def __init__(self, settings: S, facts: Facts) -> None:
+        """Keep `settings`, the run's resolved ones, and `facts`, the model metadata that `Data` gave."""
         super().__init__()
         self.settings = settings
         self.facts = facts
         self.runtime = Runtime()
 
     def predict(self, *inputs: Any, **options: Any) -> Any:
-        """Run the model on arrays or PIL images."""
+        """Run the model on `inputs`, which are arrays or PIL images. Each model names its own `options`."""
         raise NotImplementedError
 
     def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
-        """What `calotype predict` does for a recipe without `Commands` of its own: `predict` on each image."""
+        """What `calotype predict` does for a recipe without `Commands` of its own: `predict` on each image.
+
+        Args:
+            inputs: Images or folders.
+            out: The file or folder to write.
+            overwrite: Whether files that exist may be replaced.
+        """
         plan = plan_outputs(inputs, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite)
         process_each(plan, lambda source, target: write_image(target, self.predict(read_rgb(source))))
 

@@ -23,7 +23,9 @@ class Mean(NamedTuple):
     """A masked loss. The engine divides the whole batch's `total` by the whole batch's `count`."""
 
     total: Tensor
+    """The loss, summed over all that counts."""
     count: Tensor  # type: ignore[assignment]
+    """How much counts, such as the mask's sum."""
 
 
 Terms = Mapping[str, Tensor | Mean]
@@ -43,7 +45,9 @@ class Group:
     """Parameters that one optimiser updates. No parameter may be in two groups."""
 
     parts: Parts
+    """A module, or several modules and parameters."""
     settings: GroupSettings
+    """The optimiser, rate, schedule, clipping and moving average."""
     active: Callable[[int], Parts | None] | None = None
     """Given the step, the parts to update in it; None means all."""
     optimizer: Callable[[list[nn.Parameter], GroupSettings], Optimizer] | None = None
@@ -55,6 +59,7 @@ class Demo:
     """Data made offline for `calotype demo`, with a training and a test split."""
 
     data: Path
+    """What --data would name, inside the demo's folder."""
     about: str
     """What the data is, and what the result does not show."""
     predict: list[str]
@@ -68,9 +73,13 @@ class Converted:
     """A model read from another project's files, with every weight loaded."""
 
     model: Model[Any]
+    """The model, built from its settings."""
     origin: str
+    """Where the weights come from, as `info` shows it."""
     licence: str
+    """The terms on which they may be used."""
     step: int = 0
+    """How many steps they were trained for, if that is known."""
 
 
 @dataclass
@@ -78,8 +87,11 @@ class Stored:
     """What a recipe may rewrite in a file of one of its older versions."""
 
     version: int
+    """The recipe's `version` when the file was written."""
     settings: Overrides
+    """As nested dictionaries."""
     facts: Facts
+    """The model metadata."""
     weights: dict[str, Tensor] = field(default_factory=dict)
     """By their names in the recipe: the model's start with "model."."""
 
@@ -93,8 +105,11 @@ class Recipe(nn.Module, Generic[S, M]):
     """
 
     settings_type: ClassVar[type[Settings]] = Settings
+    """The class of the recipe's settings."""
     model_type: ClassVar[type[Model[Any]]]
+    """The class of its model."""
     scorer_type: ClassVar[type[Scorer[Any]] | None] = None
+    """The class of its scorer. Without one, validation gives only losses."""
     presets: ClassVar[dict[str, Overrides]] = {}
     """Changes to the settings' defaults, by name: paper, small, demo, and tiny for tests."""
     fine_tuning: ClassVar[Overrides] = {}
@@ -105,29 +120,38 @@ class Recipe(nn.Module, Generic[S, M]):
     """Raise it, and extend `migrate`, when stored settings or weights change their names or meaning."""
 
     def __init__(self, model: M) -> None:
+        """Keep `model`, and its settings as `self.settings`."""
         super().__init__()
         self.model = model
         self.settings: S = model.settings
 
     @classmethod
     def training_data(cls, root: Path, settings: S) -> Data:
-        """Find and check the training and validation splits."""
+        """Find and check the training and validation splits in the folder `root`, as `settings` ask."""
         raise NotImplementedError
 
     @classmethod
     def test_data(cls, root: Path, model: M) -> Samples:
-        """Find the test split, and warn of each file that is left out."""
+        """Find the test split for `model` in the folder `root`, and warn of each file that is left out."""
         raise UsageError(f"{cls.__name__} cannot be scored: it has no `test_data` method.")
 
     def groups(self) -> dict[str, Group]:
+        """Return the parameter groups, by the names under which `step` gives their losses."""
         raise NotImplementedError
 
     def step(self, batch: Any, context: Context) -> Losses | Stages:
-        """Return loss terms by group, under autocast. A group that is left out rests for this step."""
+        """Return loss terms by group, under autocast. A group that is left out rests for this step.
+
+        Yield them instead where later lines must see the updated weights.
+
+        Args:
+            batch: The items of `Samples.sample`, stacked and on the device.
+            context: The step's number, its noise, and ways to report and to save memory.
+        """
         raise NotImplementedError
 
     def preview(self, batch: Any) -> Mapping[str, Tensor | dict[str, Any]]:
-        """Return pictures (C x H x W in 0..1) and JSON objects by name, for the batch of `Samples.previews`.
+        """Return pictures (C x H x W in 0..1) and JSON objects by name, for the `batch` of `Samples.previews`.
 
         This runs under `model.inference()`, with averaged weights where there are any.
         """
@@ -135,7 +159,12 @@ class Recipe(nn.Module, Generic[S, M]):
 
     @classmethod
     def inherit_facts(cls, stored: Facts, found: Facts) -> Facts:
-        """Choose the facts of a run begun with `--init`, from its model's and its data's, or refuse the pair."""
+        """Choose the facts of a run begun with `--init`, or refuse the pair.
+
+        Args:
+            stored: Those of the model that it starts from.
+            found: Those of its data.
+        """
         return found
 
     @classmethod
@@ -145,15 +174,19 @@ class Recipe(nn.Module, Generic[S, M]):
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
-        """Read the original release's weights. `overrides` are the settings given with --set."""
+        """Read the original release's weights at `original`. `overrides` are the settings given with --set."""
         raise UsageError(f"{cls.__name__} has no original release to convert from.")
 
     @classmethod
     def migrate(cls, stored: Stored) -> None:
-        """Bring what an older `version` stored up to date, in place."""
+        """Bring `stored`, which an older `version` wrote, up to date in place."""
 
 
 def frozen_parts(recipe: nn.Module) -> dict[str, nn.Module]:
     """Return the submodules that have parameters, none of which learns."""
-    learning = {name: [each.requires_grad for each in part.parameters()] for name, part in recipe.named_modules()}
-    return {name: recipe.get_submodule(name) for name, flags in learning.items() if flags and not any(flags)}
+    frozen = {}
+    for name, part in recipe.named_modules():
+        learns = [parameter.requires_grad for parameter in part.parameters()]
+        if learns and not any(learns):
+            frozen[name] = part
+    return frozen

@@ -22,14 +22,15 @@ class Samples:
     """How many scoring examples may share a batch. Above 1, they must all have one shape."""
 
     def __len__(self) -> int:
+        """The number of items."""
         raise NotImplementedError
 
     def sample(self, index: int, random: np.random.Generator) -> Any:
-        """Return a training item, drawing all its randomness from `random`."""
+        """Return the training item at `index`, drawing all its randomness from `random`."""
         raise NotImplementedError
 
     def example(self, index: int) -> Any:
-        """Return an item to score: always the same for one index, and usually whole and unaugmented."""
+        """Return an item to score: always the same for one `index`, and usually whole and unaugmented."""
         return self.sample(index, np.random.default_rng(index))
 
     def previews(self) -> list[Any]:
@@ -43,6 +44,7 @@ class Data:
     """What training found in a data folder."""
 
     train: Samples
+    """The training split."""
     validation: Samples | None = None
     """If there is none, the engine holds out a seeded part of `train`. Never the test split."""
     facts: Facts = field(default_factory=dict)

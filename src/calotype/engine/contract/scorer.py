@@ -24,8 +24,11 @@ class Scores:
     """A model's scores on one split. Metric names are lower case."""
 
     scores: dict[str, float]
+    """The model's own, by metric."""
     baselines: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The same metrics for each baseline, by its name."""
     count: int = 0
+    """How many examples were scored."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of `eval --json`, such as the backbone behind a score or scores by clip."""
 
@@ -39,21 +42,24 @@ class Scorer(Generic[M]):
     main_score: ClassVar[str]
     """The score that picks `best.safetensors` and drives the plateau schedule."""
     higher_is_better: ClassVar[bool] = True
+    """Whether a higher `main_score` is the better one."""
 
     def __init__(self, model: M, samples: Samples, *, in_training: bool) -> None:
+        """Score `model` on `samples`. `in_training` is true for a run's validations, and false for `eval`."""
         self.model = model
         self.samples = samples
         self.in_training = in_training
 
     def measure(self, batch: Any) -> dict[str, Tensor]:
-        """Return one row per example under each name; "nearest/rmse" is the `rmse` of the baseline `nearest`.
+        """Return one row for each example of `batch` under each name.
 
-        This runs without gradients and outside autocast: wrap the networks in `self.model.inference()`.
+        "nearest/rmse" is the `rmse` of the baseline `nearest`. This runs without gradients and outside autocast:
+        wrap the networks in `self.model.inference()`.
         """
         raise NotImplementedError
 
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
-        """Reduce the rows of the whole split, in order and on the CPU. By default, take their means."""
+        """Reduce the `rows` of the whole split, in order and on the CPU. By default, take their means."""
         result = Scores({}, count=len(next(iter(rows.values()))))
         for name, values in rows.items():
             baseline, _, metric = name.rpartition("/")

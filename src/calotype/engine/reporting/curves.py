@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +38,9 @@ def read_curves(metrics: Path) -> dict[str, dict[str, Series]]:
         for baseline, values in validation.get("baselines", {}).items():
             note(scores, baseline, step, values)
     # A group with one term would show the same curve twice.
-    repeats = {name for name in losses if sum(other.startswith(f"{name}/") for other in losses) == 1}
-    return {
-        **scores,
-        **{f"loss: {name}": series for name, series in sorted(losses.items()) if name not in repeats},
-    }
+    terms = Counter(name.partition("/")[0] for name in losses if "/" in name)
+    shown = {f"loss: {name}": series for name, series in sorted(losses.items()) if terms[name] != 1}
+    return dict(scores) | shown
 
 
 def draw_curves(charts: dict[str, dict[str, Series]]) -> bytes:

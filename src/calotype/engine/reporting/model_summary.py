@@ -23,15 +23,16 @@ def summarise_layers(module: nn.Module, depth: int) -> tuple[LayerSummary, ...]:
             runs[-1].append((name, child))
         elif _shapes(child):
             runs.append([(name, child)])
-    return tuple(
-        LayerSummary(
-            run[0][0] if len(run) == 1 else f"{run[0][0]}-{run[-1][0]}",
-            (f"{len(run)} x " if len(run) > 1 else "") + _kind(run[0][1]),
-            len(run) * count_parameters(run[0][1]),
-            summarise_layers(run[0][1], depth - 1) if depth > 1 else (),
-        )
-        for run in runs
-    )
+    return tuple(_summarise_run(run, depth) for run in runs)
+
+
+def _summarise_run(run: list[tuple[str, nn.Module]], depth: int) -> LayerSummary:
+    name, layer = run[0]
+    kind = _kind(layer)
+    if len(run) > 1:
+        name, kind = f"{name}-{run[-1][0]}", f"{len(run)} x {kind}"
+    parts = summarise_layers(layer, depth - 1) if depth > 1 else ()
+    return LayerSummary(name, kind, len(run) * count_parameters(layer), parts)
 
 
 def layer_table(module: nn.Module) -> list[tuple[str, str, str, int]]:

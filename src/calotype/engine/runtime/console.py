@@ -31,7 +31,8 @@ class _ToHost(logging.Handler):
     """Stands in for propagation, which would hand the host's handlers messages below the level that it chose."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if logging.getLogger(record.name).level or logging.root.isEnabledFor(record.levelno):
+        has_own_level = record.name != log.name and logging.getLogger(record.name).level
+        if has_own_level or logging.root.isEnabledFor(record.levelno):
             logging.root.handle(record)
 
 

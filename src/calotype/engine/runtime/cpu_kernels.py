@@ -128,10 +128,8 @@ def _conv2d(
     groups: int = 1,
 ) -> Tensor | None:
     kernel_size = weight.shape[2:]
-    if padding == "valid":
-        padding = 0
-    elif padding == "same":
-        if _pair(stride) != (1, 1) or any(taps % 2 == 0 for taps in kernel_size):
+    if isinstance(padding, str):
+        if padding != "same" or _pair(stride) != (1, 1) or any(taps % 2 == 0 for taps in kernel_size):
             return None
         padding = [taps // 2 for taps in kernel_size]
     layout = Layout(_pair(stride), _pair(padding), _pair(dilation), False, (0, 0), groups)

@@ -18,7 +18,8 @@ class Buffers:
         ]
 
     def current(self) -> list[Tensor]:
-        return [buffer for buffers, name in self._slots if (buffer := buffers[name]) is not None]
+        held = [buffers[name] for buffers, name in self._slots]
+        return [buffer for buffer in held if buffer is not None]
 
     def snapshot(self) -> list[Tensor]:
         buffers = self.current()

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,9 @@ def score(scorer: Scorer[Any], processes: Processes = ALONE) -> Scores:
     for first, items in _own_batches(len(samples), samples.examples_per_batch, samples.example, processes):
         rows = scorer.measure(runtime.move(collate(items)))
         own.append((first, {name: values.cpu() for name, values in rows.items()}))
+    gathered = dict(chain.from_iterable(processes.all_gather(own)))
     columns = defaultdict(list)
-    for _, rows in sorted((part for parts in processes.all_gather(own) for part in parts), key=lambda part: part[0]):
+    for _, rows in sorted(gathered.items()):
         for name, values in rows.items():
             columns[name].append(values)
     if not columns:
@@ -72,7 +74,7 @@ def validation_losses(updater: Updater, samples: Samples, step: int) -> dict[str
                     sums[f"{group}/{name}"] += float(total), float(weight)
 
     parts, means = processes.all_gather(dict(sums)), defaultdict[str, float](float)
-    for name in dict.fromkeys(name for part in parts for name in part):
+    for name in dict.fromkeys(chain.from_iterable(parts)):
         total, weight = np.sum([part[name] for part in parts if name in part], axis=0).tolist()
         means[name] = total / (weight or 1)
         means[name.partition("/")[0]] += means[name]

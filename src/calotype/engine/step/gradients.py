@@ -48,7 +48,8 @@ class GradientSum:
                 raise ValueError(f"The loss term {name!r} has shape {list(term.shape)}; take its mean.")
             losses.append(value)
             self.values[name] = value.detach() + self.values[name] if name in self.values else value.detach()
-        if self.parameters and (losses := [loss for loss in losses if loss.requires_grad]):
+        losses = [loss for loss in losses if loss.requires_grad]
+        if self.parameters and losses:
             loss = sum(losses[1:], losses[0]) * self.factor
             torch.autograd.backward(loss, inputs=self.parameters, retain_graph=retain_graph)
 
@@ -88,8 +89,10 @@ class GradientSum:
     def _all_reduce(self, zero: Tensor) -> Tensor:
         used = torch.tensor([parameter.grad is not None for parameter in self.parameters], dtype=zero.dtype)
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in self.parameters]
-        pieces = [*(gradient.flatten() for gradient in gradients), used.to(zero.device, non_blocking=True)]
-        *sums, uses = self.processes.all_reduce_sum(torch.cat(pieces)).split([len(piece) for piece in pieces])
+        pieces = [gradient.flatten() for gradient in gradients]
+        pieces.append(used.to(zero.device, non_blocking=True))
+        reduced = self.processes.all_reduce_sum(torch.cat(pieces))
+        *sums, uses = reduced.split([len(piece) for piece in pieces])
         for parameter, gradient, total in zip(self.parameters, gradients, sums, strict=True):
             parameter.grad = gradient.copy_(total.view(gradient.shape))
         return uses  # type: ignore[no-any-return]

@@ -33,8 +33,10 @@ class LossScale:
 
 def parameters_of(parts: Parts) -> list[nn.Parameter]:
     listed = [parts] if isinstance(parts, nn.Module | nn.Parameter) else parts
-    nested = (part.parameters() if isinstance(part, nn.Module) else [part] for part in listed)
-    return list(dict.fromkeys(each for some in nested for each in some if each.requires_grad))
+    parameters: list[nn.Parameter] = []
+    for part in listed:
+        parameters += part.parameters() if isinstance(part, nn.Module) else [part]
+    return [each for each in dict.fromkeys(parameters) if each.requires_grad]
 
 
 class TrainedGroup:

@@ -94,6 +94,16 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise _damaged(path, "its files are not in calotype's format") from None
 
 
+def peek_at_checkpoint(path: Path) -> Checkpoint:
+    """Return what the manifest says, without the tensors, which are slow to read and to check."""
+    manifest = _read_manifest(path)
+    try:
+        header, progress = Header.model_validate(manifest["header"]), Progress.model_validate(manifest["progress"])
+        return Checkpoint(header, progress, weights={}, groups={})
+    except (KeyError, ValidationError):
+        raise _damaged(path, "its files are not in calotype's format") from None
+
+
 def thin_checkpoints(folder: Path, keep_last: int, keep_every: int) -> None:
     for step in checkpoint_steps(folder)[:-keep_last]:
         path = checkpoint_path(folder, step)

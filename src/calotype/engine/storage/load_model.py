@@ -136,9 +136,13 @@ def load(
 ) -> Any:
     """Open a model. The result's `predict` takes arrays or PIL images.
 
-    `path` is a model file, a checkpoint or a run folder; or else a name from `calotype models`, a recipe's name
-    for its default model, or "hf:OWNER/REPO[/FILE]".
-    `recipe` is needed only for a recipe that is not installed: its class, or "path/to/file.py:Class".
+    Args:
+        path: A model file, a checkpoint or a run folder; or else a name from `calotype models`, a recipe's name
+            for its default model, or "hf:OWNER/REPO[/FILE]".
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        precision: "fp32", "bf16" or "fp16"; "auto" is the fastest that the device runs natively.
+        recipe: Needed only for a recipe that is not installed: its class, or "path/to/file.py:Class". That file's
+            folder joins `sys.path`, so that the model can import its neighbours.
     """
     runtime = Runtime.choose(device, precision)
     with torch.random.fork_rng(devices=[]):  # Networks draw their first weights as they are built.

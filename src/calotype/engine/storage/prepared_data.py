@@ -17,7 +17,14 @@ FORMAT_VERSION = 1
 
 @contextmanager
 def preparing(out: Path, recipe: str, *, sources: list[Path], overwrite: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yield an empty folder and a manifest to fill. They become `out` only if all goes well."""
+    """Yield an empty folder and a manifest to fill. They take their place only if all goes well.
+
+    Args:
+        out: Where the prepared data goes: a new or empty folder.
+        recipe: The recipe's name, which the manifest records.
+        sources: What is being read. A folder that holds one of these is never replaced.
+        overwrite: Whether earlier prepared data at `out` may be replaced.
+    """
     out = out.resolve()
     _check_target(out, sources, overwrite)
     manifest: dict[str, Any] = {"format_version": FORMAT_VERSION, "recipe": recipe}

@@ -4,6 +4,7 @@ import logging
 import re
 import secrets
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -30,8 +31,8 @@ def dated_name(prefix: str) -> str:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, read: Callable[[Path], Checkpoint] = read_checkpoint) -> None:
+        self.path, self._read = path, read
         self.provenance = path / "provenance.json"
         self.config = path / "config.yaml"
         self.log = path / "log.txt"
@@ -83,10 +84,10 @@ class RunFolder:
             if from_step not in steps:
                 have = f"It has steps {', '.join(map(str, steps))}." if steps else "It has none."
                 raise UsageError(f"{self.path} has no checkpoint of step {from_step}. {have}")
-            return read_checkpoint(checkpoint_path(self.checkpoints, from_step))
+            return self._read(checkpoint_path(self.checkpoints, from_step))
         for step in reversed(steps):
             try:
-                return read_checkpoint(checkpoint_path(self.checkpoints, step))
+                return self._read(checkpoint_path(self.checkpoints, step))
             except NewerFormat:
                 raise
             except CalotypeError as error:
@@ -104,7 +105,10 @@ class RunFolder:
             for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
                 remove(partial)
         later = [checkpoint_path(self.checkpoints, n) for n in checkpoint_steps(self.checkpoints) if n > step]
-        previews = [path for at, paths in self.previews().items() if at > step for path in paths]
+        previews = []
+        for at, paths in self.previews().items():
+            if at > step:
+                previews += paths
         if later or on_request:
             aside = self.path / "set-aside" / dated_name(f"after-step-{step}")
             best = [self.best] if self.best_validation().get("step", 0) > step else []

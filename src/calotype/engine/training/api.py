@@ -17,6 +17,7 @@ from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.step.batches import micro_batch_rows
+from calotype.engine.storage.checkpoints import peek_at_checkpoint
 from calotype.engine.storage.run_folder import RunFolder, dated_name
 from calotype.engine.training.build import build_training
 from calotype.engine.training.launch import launch
@@ -45,8 +46,22 @@ def train(
 ) -> Path:
     """Train or resume a run, as `calotype train` does, and return its folder.
 
-    `settings` is nested or has dotted keys, and wins over the `config` files. After SIGINT or SIGTERM the run
-    is saved, and then KeyboardInterrupt or SystemExit is raised.
+    After SIGINT or SIGTERM the run is saved, and then KeyboardInterrupt or SystemExit is raised.
+
+    Args:
+        recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
+        data: The training data's folder.
+        out: The run folder, which is resumed if it holds a run. By default, a new one under runs/.
+        preset: The settings to start from. By default the run's own, or else "small" on the CPU and "paper" on a
+            GPU.
+        config: One or more settings files, applied from left to right over the preset.
+        settings: Nested or dotted keys, which win over the files.
+        init: A model, checkpoint or run whose weights a new run starts from.
+        from_step: Resume from this step's checkpoint, and set the later ones aside.
+        minutes: Save and stop after this long.
+        processes: How many share each batch. By default one for each GPU, or one on the CPU.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        precision: "fp32", "bf16" or "fp16"; "auto" is the fastest that the device runs natively.
     """
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
@@ -90,7 +105,7 @@ def run_request(request: Request, recipe: RecipeType | None = None) -> Path:
 def dry_run(request: Request) -> dict[str, Any]:
     """Make every check that comes before step 1, write nothing, and return the settings."""
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
-    plan = _checked_plan(request, recipe, _process_count(request))
+    plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), _process_count(request))
     if plan.data:
         build_training(recipe, plan, runtime, ALONE)
     return plan.settings
@@ -100,12 +115,12 @@ def _launch_checked(request: Request, recipe: RecipeType, count: int) -> int:
     """Refuse a wrong call here, once, rather than in every process."""
     if source_of(recipe) is None:
         raise UsageError(f"Other processes cannot import {recipe.__name__}. Put it in a .py file, or use one process.")
-    _checked_plan(request, recipe, count)
+    # The main process reads and checks the checkpoint's tensors.
+    _checked_plan(request, recipe, RunFolder(Path(str(request.out)), read=peek_at_checkpoint), count)
     return launch(request, count)
 
 
-def _checked_plan(request: Request, recipe: RecipeType, count: int) -> Plan:
-    folder = RunFolder(Path(request.out or _new_folder(recipe)))
+def _checked_plan(request: Request, recipe: RecipeType, folder: RunFolder, count: int) -> Plan:
     plan = make_plan(request, recipe, folder, Runtime.choose(request.device, request.precision))
     micro_batch_rows(resolve(recipe.settings_type, plan.settings), Processes(world_size=count))
     return plan

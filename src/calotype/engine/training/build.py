@@ -51,7 +51,8 @@ def build_training(recipe_type: RecipeType, plan: Plan, runtime: Runtime, proces
     recipe = recipe_type(recipe_type.model_type(settings, facts))
     runtime.place(recipe, channels_last=settings.channels_last)
 
-    if constants := [name for name, tensor in trained_weights(recipe).items() if not tensor.isfinite().all()]:
+    constants = [name for name, tensor in trained_weights(recipe).items() if not tensor.isfinite().all()]
+    if constants:
         raise ValueError(f"{constants[0]} is not finite. If it is a constant, register it with persistent=False.")
     whole = plan.resume or (plan.init.checkpoint if plan.init and settings.init_optimizers else None)
     if whole:
@@ -136,7 +137,7 @@ def _warm_start(recipe: Recipe[Any, Any], init: WarmStart) -> None:
     wanted, stored = trained_weights(recipe), init.checkpoint.weights if init.checkpoint else {}
     log.info("Starting from the weights of %s.", init.source)
     for network in sorted({name.partition(".")[0] for name in wanted} - {"model"}):
-        own, given = ({k: v for k, v in each.items() if k.partition(".")[0] == network} for each in (wanted, stored))
+        own, given = _weights_of(network, wanted), _weights_of(network, stored)
         try:
             check_weights(own, given, init.source)
         except CalotypeError:
@@ -145,12 +146,18 @@ def _warm_start(recipe: Recipe[Any, Any], init: WarmStart) -> None:
             recipe.load_state_dict(given, strict=False)
 
 
+def _weights_of(network: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in weights.items() if name.partition(".")[0] == network}
+
+
+def _optimizer_kinds(settings: Settings) -> dict[str, str | None]:
+    return {name: getattr(value, "optimizer", None) for name, value in settings}
+
+
 def _load_groups(updater: Updater, checkpoint: Checkpoint) -> None:
     stored = resolve(type(updater.settings), checkpoint.header.settings)
-    kinds = [
-        {name: getattr(value, "optimizer", None) for name, value in settings} for settings in (stored, updater.settings)
-    ]
-    if checkpoint.groups.keys() != updater.groups.keys() or kinds[0] != kinds[1]:
+    same_kinds = _optimizer_kinds(stored) == _optimizer_kinds(updater.settings)
+    if checkpoint.groups.keys() != updater.groups.keys() or not same_kinds:
         raise UsageError("The checkpoint's groups or kinds of optimiser are not this run's. Drop init_optimizers.")
     for name, group in updater.groups.items():
         group.load_state(checkpoint.groups[name])

@@ -31,6 +31,12 @@ def check_recipe(
 
     A resumed run must match an unbroken one bit for bit, two processes must see the losses that one does and stay in
     step, and the saved model must score as it did in training. Choose settings that make a step quick.
+
+    Args:
+        recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
+        data: A small folder of training data.
+        preset: The settings to start from; by default "small".
+        settings: Nested or dotted keys, which win over the preset.
     """
     chosen = {**(settings or {}), "steps": _STEPS, "save_every": _STEPS // 2, "keep_last": 2, "workers": 0}
 

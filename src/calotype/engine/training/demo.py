@@ -1,23 +1,42 @@
 """A demo's data, kept inside its run folder so that the demo can resume and be tried afterwards."""
 
+import json
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from shutil import copytree
+from typing import Any
 
-from calotype.atomic import atomic_path
+from calotype.atomic import atomic_path, write_text
 from calotype.engine.contract.recipe import Demo
-from calotype.engine.contract.registry import RecipeType
+from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.storage.run_folder import RunFolder
+from calotype.media.text.yaml_json import read_json
+
+_FOLDER = "<demo-data>"
 
 
 def demo_data(recipe: RecipeType, run: RunFolder) -> Demo:
     run.read_provenance()  # Refuses a folder that a run would damage.
-    target = run.path / "demo-data"
+    target, note = run.path / "demo-data", run.path / "demo.json"
+    stored = read_json(note) if note.is_file() and target.is_dir() else {}
+    if stored.get("recipe") != name_of(recipe):
+        stored = _make(recipe, target)
+        write_text(note, json.dumps(stored, indent=2))
+    predict = [word.replace(_FOLDER, str(target)) for word in stored["predict"]]
+    return Demo(target / stored["data"], stored["about"], predict, stored["out"])
+
+
+def _make(recipe: RecipeType, target: Path) -> dict[str, Any]:
+    """Write the data unless it is there, and describe it in a way that survives moving the run."""
     with tempfile.TemporaryDirectory() as scratch:
         demo = recipe.demo(Path(scratch))
         if not target.exists():
             with atomic_path(target) as partial:
                 copytree(scratch, partial)
-    moved = [word.replace(scratch, str(target)) for word in demo.predict]
-    return replace(demo, data=target / demo.data.relative_to(scratch), predict=moved)
+    return {
+        "recipe": name_of(recipe),
+        "data": demo.data.relative_to(scratch).as_posix(),
+        "about": demo.about,
+        "predict": [word.replace(scratch, _FOLDER) for word in demo.predict],
+        "out": demo.out,
+    }

@@ -42,7 +42,9 @@ class Loop:
             stop = stack.enter_context(deferred_signals())
             batches = StepBatches(self.run.data.train, settings, self.updater.rows)
             loader = stack.enter_context(load_steps(batches, steps, settings.workers, self.updater.runtime.device))
-            bar = self.recorder and stack.enter_context(ProgressBar(progress.step, total, settings.batch_size))
+            bar = None
+            if self.recorder:
+                bar = stack.enter_context(ProgressBar(progress.step, total, settings.batch_size))
             began = saved = time.monotonic()
             for step in steps:
                 report = self._take_step(loader, step)
@@ -57,9 +59,7 @@ class Loop:
                     int(now - began > 60 * (minutes or math.inf)),
                     int(now - saved > 60 * (settings.save_minutes or math.inf)),
                 )
-                is_due = self.timeline.is_due(step, settings.save_every) or self.timeline.is_due(
-                    step, settings.keep_every
-                )
+                is_due = any(self.timeline.is_due(step, every) for every in (settings.save_every, settings.keep_every))
                 if is_due or save_overdue or signal or out_of_time or step == total:
                     self._save()
                     saved = time.monotonic()

@@ -33,19 +33,9 @@ class Request:
 
     def resume_command(self) -> str:
         """The run folder remembers the rest."""
-        words = [
-            "calotype",
-            "train",
-            self.recipe,
-            *(["--data", self.data] if self.data else []),
-            "--out",
-            str(self.out),
-        ]
-        for flag, value in {
-            "device": self.device,
-            "precision": self.precision,
-            "processes": self.processes,
-        }.items():
-            if value not in ("auto", None):
+        words = ["calotype", "train", self.recipe]
+        options = {"data": self.data, "out": self.out, "device": self.device, "precision": self.precision}
+        for flag, value in (options | {"processes": self.processes}).items():
+            if value is not None and (value != "auto" or flag in ("data", "out")):
                 words += [f"--{flag}", str(value)]
         return shlex.join(words)

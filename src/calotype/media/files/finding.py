@@ -36,8 +36,12 @@ _ROOTED = re.compile(r"/|.*:" if os.name == "nt" else r"/|[A-Za-z]:/")
 
 
 class Skipped(NamedTuple):
+    """A file that is left out."""
+
     path: Path
+    """The file."""
     reason: str
+    """Why, in a few words that follow its name, such as "cut off"."""
 
 
 def warn_of(skipped: Iterable[Skipped]) -> None:

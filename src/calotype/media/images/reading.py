@@ -34,7 +34,7 @@ def read_picture(path: Path) -> Picture:
 
 
 def read_rgb(path: str | Path) -> Pixels:
-    """Height x width x 3, uint8: upright, in sRGB, laid on white."""
+    """Return the image at `path` as height x width x 3, uint8: upright, in sRGB, laid on white."""
     return _rgb(read_raw(Path(path)), str(path))
 
 

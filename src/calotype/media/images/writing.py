@@ -31,9 +31,15 @@ _PNG_LEVEL = 3  # Higher levels take several times as long on photos, for a few 
 _TIFF_XMP_TAG = 700
 
 
-def write_image(path: Path, pixels: Pixels, *, synthetic: bool = False) -> None:
-    """Write grey (height x width) or sRGB (height x width x 3) pixels."""
-    write_picture(path, Picture(pixels), synthetic=synthetic)
+def write_image(path: str | Path, pixels: Pixels, *, synthetic: bool = False) -> None:
+    """Write an image whole or not at all.
+
+    Args:
+        path: The file, whose suffix chooses the format.
+        pixels: Grey (height x width) or sRGB (height x width x 3), as uint8 or uint16.
+        synthetic: Whether to label the picture as generated, in its metadata.
+    """
+    write_picture(Path(path), Picture(pixels), synthetic=synthetic)
 
 
 def write_picture(path: Path, picture: Picture, *, synthetic: bool = False) -> None:

@@ -43,7 +43,8 @@ def algorithm(taps: int, stride: int, block: int) -> Algorithm:
     for phase in range(min(stride, taps)):
         plain = _unstrided(len(kernel[phase::stride]), block)
         phases.append((plain.patch @ inputs[phase::stride], plain.kernel @ kernel[phase::stride], plain.block))
-    return Algorithm(*map(np.vstack, zip(*phases, strict=True)))
+    patches, kernels, blocks = zip(*phases, strict=True)
+    return Algorithm(np.vstack(patches), np.vstack(kernels), np.vstack(blocks))
 
 
 def _unstrided(taps: int, block: int) -> Algorithm:
@@ -58,6 +59,8 @@ def _unstrided(taps: int, block: int) -> Algorithm:
 
     # Lagrange's polynomials. Their divisors go to the kernel, which leaves the patch's matrix exact in binary.
     others = [np.delete(points, index) for index in range(len(points))]
-    patch = [*(np.append(np.poly(roots)[::-1], 0) for roots in others), np.poly(points)[::-1]]
-    divisors = [*((point - roots).prod() for point, roots in zip(points, others, strict=True)), 1]
+    patch = [np.append(np.poly(roots)[::-1], 0) for roots in others]
+    divisors = [(point - roots).prod() for point, roots in zip(points, others, strict=True)]
+    patch.append(np.poly(points)[::-1])  # The point at infinity.
+    divisors.append(1)
     return Algorithm(np.array(patch), evaluation(taps) / np.array(divisors)[:, None], evaluation(block))
