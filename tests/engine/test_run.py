@@ -23,7 +23,7 @@ def test_a_run_folder_holds_all_its_files(train):
     }
     provenance = json.loads((run / "provenance.json").read_text())
     assert (provenance["processes"], provenance["preset"], provenance["recipe"]) == (1, "small", "dropping")
-    assert {"calotype/engine/loop.py", "recipe/toys.py"} <= set(zipfile.ZipFile(run / "code.zip").namelist())
+    assert {"calotype/engine/training/loop.py", "recipe/toys.py"} <= set(zipfile.ZipFile(run / "code.zip").namelist())
     assert "Found 28 training and 7 validation samples" in (run / "log.txt").read_text()
 
 

@@ -3,20 +3,22 @@
 import io
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.constructor import ConstructorError, SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.representer import SafeRepresenter
-
 from calotype.errors import CalotypeError
 from calotype.media.files.limits import MAX_YAML_BYTES, MAX_YAML_NESTING, MAX_YAML_VALUES, MEGABYTE
 from calotype.media.text.reading import read_text
+
+with warnings.catch_warnings():  # Importing ruamel adds warning filters.
+    from ruamel.yaml import YAML, events
+    from ruamel.yaml.constructor import ConstructorError, SafeConstructor
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+    from ruamel.yaml.reader import ReaderError
+    from ruamel.yaml.representer import SafeRepresenter
 
 _LAYOUT_SPACE = re.compile(r"^[- \xa0]*(?:[\w.]+:[ \xa0]*)?", re.MULTILINE)
 

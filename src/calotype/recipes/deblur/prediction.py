@@ -25,7 +25,7 @@ class DeblurModel(ImageModel[DeblurSettings]):
         self.stride = kind.stride_for(settings.network)
 
     def predict(self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False) -> Any:
-        """Deblur a PIL image, or an H x W [x C] array of uint8, uint16 or floats in 0..1.
+        """Deblur `image`: a PIL image, or an H x W [x C] array of uint8, uint16 or floats in 0..1.
 
         An array comes back with the same shape and type, and a PIL image as RGB or RGBA. Alpha is unchanged.
         `tile` is the largest side to restore at once, which is otherwise chosen to suit the memory.

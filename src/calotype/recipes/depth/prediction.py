@@ -29,7 +29,7 @@ class DepthModel(Model[DepthSettings]):
             raise CalotypeError("The model's median_depth is not a depth. Copy or convert the model again.")
 
     def predict(self, color: ImageLike, depth: ImageLike, *, units: float = 1000, raw: bool = False) -> np.ndarray:
-        """Return dense depth as float32 metres, from a colour image and sparse or holed depth of its size.
+        """Return dense depth as float32 metres, from the image `color` and sparse or holed `depth` of its size.
 
         A floating-point array is in metres; integers and files have `units` per metre. 0, NaN and infinity mean no
         reading. With `raw`, the network sees the frame as it is, and measured pixels are not kept.

@@ -44,7 +44,7 @@ class FaceModel(Model[FaceSettings]):
         self.adjuster = adjuster_type(network, size, count) if adjuster_type else None
 
     def predict(self, photo: Any = None, attributes: Attributes = None, *, seed: int = 0, crop: bool = True) -> Any:
-        """Edit the `attributes` of a photo or, without one, draw the face of `seed`.
+        """Edit the `attributes` of `photo` or, without one, draw the face of `seed`.
 
         The face in a photo that is larger than the model's images is found and pasted back, unless `crop` is off.
         """

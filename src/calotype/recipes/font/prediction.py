@@ -52,6 +52,8 @@ class FontModel(Model[FontSettings]):
         """Return a picture of each character of `text`, or of every content glyph, in the references' style.
 
         `references` and `content` are each a font file, a folder, or pictures by character.
+        `mapping` names each character's references, as a file or a dictionary. `decomposition` is a table of
+        characters' components, from which they are chosen instead.
         """
         typeface = self.typeface(make_plan(self, references, text, content, mapping, decomposition))
         pictures = references.values() if isinstance(references, Mapping) else ()

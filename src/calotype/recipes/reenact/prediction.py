@@ -30,6 +30,7 @@ class ReenactModel(Model[ReenactSettings]):
         """Give the face crop `source` the expression, the pose or both of `driving`; `pose` may lend its own.
 
         The drivers are pictures or arrays of frames, N x H x W x 3. The result has the size of `source`.
+        `mode` is what is taken from the drivers: "expression", "pose" or "both".
         """
         check_mode(mode, separate_pose=pose is not None)
         picture = as_rgb(source)
