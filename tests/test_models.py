@@ -112,7 +112,7 @@ def test_what_a_model_needs_is_listed_and_fetched_with_it(cli, file_server, monk
 
 
 class PlugInCommands(Commands):
-    models = (replace(DEFAULT, name="theirs"), replace(DEFAULT, name="costdcnet"))
+    models = (replace(DEFAULT, name="theirs", file=STORED / "left out of the wheel"), replace(DEFAULT, name="costdcnet"))
 
 
 def test_a_plug_in_names_models_and_a_broken_one_hides_no_others(cli, monkeypatch):
@@ -120,7 +120,8 @@ def test_a_plug_in_names_models_and_a_broken_one_hides_no_others(cli, monkeypatc
         for group in ("recipes", "commands"):
             monkeypatch.setitem(registry._installed(group), name, EntryPoint(name, target, f"calotype.{group}"))
     result = cli("models", "theirs", "--json")
-    assert json.loads(result.out)[0]["recipe"] == "plugin" and "models of broken are left out" in result.err
+    assert json.loads(result.out)[0].items() >= {"recipe": "plugin", "here": False}.items()
+    assert "models of broken are left out" in result.err
     assert "depth and plugin each have a model called costdcnet" in cli("info", "costdcnet").err
 
 

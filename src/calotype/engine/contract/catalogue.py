@@ -44,11 +44,12 @@ def find_named(name: str, recipe: str | None = None) -> Entry:
 
 
 def _entries_of(recipe: str) -> list[Entry]:
-    models = list(find_commands(recipe).models)
+    by_name: dict[str, Named] = {}
     for model in find_commands(recipe).models:
+        by_name[model.name] = model
         if isinstance(model, PackagedModel):
-            models += model.needs
-    return [Entry(recipe, model) for model in dict.fromkeys(models)]
+            by_name |= {files.name: files for files in model.needs}
+    return [Entry(recipe, model) for model in by_name.values()]
 
 
 def _default_of(recipe: str) -> Entry:

@@ -20,10 +20,10 @@ class PackagedModel:
 
     @property
     def size(self) -> int:
-        return self.file.stat().st_size
+        return self.file.stat().st_size if self.file.is_file() else 0
 
     def is_here(self) -> bool:
-        return all(files.is_here() for files in self.needs)
+        return self.file.is_file() and all(files.is_here() for files in self.needs)
 
     def fetch(self) -> None:
         for files in self.needs:

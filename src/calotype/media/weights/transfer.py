@@ -42,6 +42,7 @@ def transfer(url: str, target: Path, most_bytes: int) -> None:
         with _MeteredFile(target, file_name_of(url), most_bytes) as file:
             download(url, file, None)
     except requests.HTTPError as error:
+        assert error.response is not None
         raise TransferFailed(f"{server} answered {error.response.status_code} {error.response.reason}") from error
     except requests.exceptions.SSLError as error:
         raise TransferFailed(f"no secure connection to {server}: {error}") from error
