@@ -112,7 +112,10 @@ def test_what_a_model_needs_is_listed_and_fetched_with_it(cli, file_server, monk
 
 
 class PlugInCommands(Commands):
-    models = (replace(DEFAULT, name="theirs", file=STORED / "left out of the wheel"), replace(DEFAULT, name="costdcnet"))
+    models = (
+        replace(DEFAULT, name="theirs", file=STORED / "left out of the wheel"),
+        replace(DEFAULT, name="costdcnet"),
+    )
 
 
 def test_a_plug_in_names_models_and_a_broken_one_hides_no_others(cli, monkeypatch):

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from calotype.engine.config.resolve import resolve
@@ -18,6 +17,7 @@ from calotype.engine.contract.named_models import PackagedModel, PublishedModel
 from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, recipe_names, spec_of
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.storage.model_file import (
     MODEL_FILE,
     Header,
@@ -145,7 +145,7 @@ def load(
             folder joins `sys.path`, so that the model can import its neighbours.
     """
     runtime = Runtime.choose(device, precision)
-    with torch.random.fork_rng(devices=[]):  # Networks draw their first weights as they are built.
+    with preserved_generators():  # Networks draw their first weights as they are built.
         model = open_model(path, recipe).build()
         model.for_prediction(runtime)
     return model
