@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from calotype.errors import CalotypeError
 from calotype.media.files.limits import MAX_PIXELS, check_pixels
@@ -45,6 +46,7 @@ def _decode_by_pillow(file: BinaryIO, start: bytes, source: str) -> RawImage:
     if image.format != "MPO" and getattr(image, "is_animated", False):
         warn_of_other_images(source)
     stored = _beyond_pillow(file, start, image) or from_pillow(image)
+    stored.info = image.info
     _obey_named_space(stored, start, image, source)
     return stored
 
@@ -71,7 +73,7 @@ def open_image(file: BinaryIO, source: str) -> Image.Image:
     if is_cut_off(file):
         raise EOFError("its end is missing")
     file.seek(0)
-    image = Image.open(file, formats=_FORMATS)
+    image = _identify(file)
     check_pixels(*image.size, source)
     if image.format in ("JPEG", "MPO"):
         # Phones append clips after the end mark. Without any, libjpeg would decode a download's zero fill.
@@ -79,6 +81,23 @@ def open_image(file: BinaryIO, source: str) -> Image.Image:
         if _read_from(file, file.seek(0, 2) - 2) != JPEG_END and JPEG_END not in _read_from(file, scan):
             raise EOFError("its end is missing")
     return image
+
+
+def _identify(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        with suppress(SyntaxError):
+            return _JpegWithBrokenResolution(file)
+        raise
+
+
+class _JpegWithBrokenResolution(JpegImageFile):
+    """Pillow disowns a whole JPEG if its EXIF gives the resolution as a byte or a letter."""
+
+    def _read_dpi_from_exif(self) -> None:
+        pass
 
 
 def orientation_of(image: Image.Image) -> object:
@@ -150,15 +169,19 @@ def _beyond_pillow(file: BinaryIO, start: bytes, image: Any) -> RawImage | None:
             image.load()
             samples = _decode_with("png", file)
     elif image.format == "AVIF":
-        if (flags := _after(start, b"av1C", "2xB")[0]) & 0x40:
+        (flags,) = _after(start, b"av1C", "2xB")
+        if flags & 0x40:
             samples, white = _decode_with("avif", file), 4095 if flags & 0x20 else 1023
     elif image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):
-        if 8 < (bits := _after(start, b"ihdr", "10xB")[0] + 1) <= 16:
+        bits = _after(start, b"ihdr", "10xB")[0] + 1
+        if 8 < bits <= 16:
             samples, white = _decode_with("jpeg2k", file), 2**bits - 1
-    elif image.format == "PPM" and (tile := image.tile[0]).codec_name == "ppm" and tile.args[-1] > 255:
-        shape = (image.height, image.width, len(image.getbands()))
-        samples = np.ndarray(shape, ">u2", _read_from(file, tile.offset)).astype(np.uint16)
-        white = tile.args[-1]
+    elif image.format == "PPM":
+        tile = image.tile[0]
+        if tile.codec_name == "ppm" and tile.args[-1] > 255:
+            shape = (image.height, image.width, len(image.getbands()))
+            samples = np.ndarray(shape, ">u2", _read_from(file, tile.offset)).astype(np.uint16)
+            white = tile.args[-1]
     if samples is None:
         return None
     return RawImage(samples, mode_of(samples), orientation_of(image), image.info.get("icc_profile"), white=white)
@@ -178,6 +201,7 @@ def _decode_heic(heif: Any, source: str) -> RawImage:
     samples = np.atleast_3d(np.array(heif))
     # libheif has turned the picture already; the EXIF tag only repeats that turn.
     stored = RawImage(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
+    stored.info = heif.info
     if samples.dtype == np.uint16:  # pi-heif shifts the bits up, which leaves white a little short.
         stored.white = 2**16 - 2 ** (16 - heif.info["bit_depth"])
     if coded := heif.info.get("nclx_profile"):

@@ -1,10 +1,12 @@
 """A decoded image, and the arithmetic on its samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from calotype.media.images.tags import Tags
 
 Pixels = NDArray[Any]
 
@@ -17,6 +19,7 @@ class Picture:
     """Height x width, of the pixels' type, not premultiplied."""
     profile: bytes | None = None
     """The ICC profile of these RGB pixels; without one they are sRGB."""
+    tags: Tags = field(default_factory=Tags)
 
 
 def eight_bit(samples: Pixels) -> Pixels:

@@ -1,6 +1,7 @@
 """An image's samples as its file stores them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class RawImage:
     premultiplied: bool = False
     white: int | None = None
     """The largest possible value, where 10, 12 or 14 bits lie in uint16."""
+    info: dict[Any, Any] = field(default_factory=dict)
+    """The metadata that the decoder came across, unparsed."""
 
 
 def mode_of(samples: Pixels) -> str:

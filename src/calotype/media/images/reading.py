@@ -1,6 +1,7 @@
 """Any image as upright RGB or grey."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from calotype.media.images.picture import (
     upright,
 )
 from calotype.media.images.raw import RawImage, mode_of, sixteen_bit
+from calotype.media.images.tag_reading import read_tags
 
 ImageLike = Image.Image | Pixels | str | Path
 
@@ -29,8 +31,11 @@ _FLOAT_FLOOR, _FLOAT_CEILING = -0.25, 2
 
 
 def read_picture(path: Path) -> Picture:
-    """The image with its alpha, 16 bits and colour profile, for a result that lines up with it."""
-    return as_picture(path)
+    """The image with its alpha, 16 bits, colour profile and tags, for a result that lines up with it."""
+    with open_file(path) as file:
+        stored = decode(file, str(path))
+        tags = read_tags(file, stored.info)
+    return replace(_filled_picture(stored, str(path)), tags=tags)
 
 
 def read_rgb(path: str | Path) -> Pixels:
@@ -57,11 +62,8 @@ def as_rgb(image: ImageLike) -> Pixels:
 
 
 def as_picture(image: ImageLike) -> Picture:
-    """What `read_picture` gives, from whatever `as_rgb` takes."""
-    picture = _picture(*_as_stored(image))
-    if picture.alpha is not None:
-        picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
-    return picture
+    """What `read_picture` gives, less the tags, from whatever `as_rgb` takes."""
+    return _filled_picture(*_as_stored(image))
 
 
 def read_raw(path: Path) -> RawImage:
@@ -91,6 +93,13 @@ def _grey(stored: RawImage, source: str) -> Pixels:
     if stored.samples.shape[2] == 1 and stored.samples.dtype == np.uint8 and not stored.profile:
         return upright(stored.samples[..., 0], stored.orientation)
     return np.array(Image.fromarray(_rgb(stored, source)).convert("L"))
+
+
+def _filled_picture(stored: RawImage, source: str) -> Picture:
+    picture = _picture(stored, source)
+    if picture.alpha is not None:
+        picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
+    return picture
 
 
 def _picture(stored: RawImage, source: str) -> Picture:

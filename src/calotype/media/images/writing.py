@@ -2,18 +2,23 @@
 
 import io
 import logging
+import struct
 import zlib
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import Base
 
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import WRITTEN_IMAGE_SUFFIXES
 from calotype.media.images.colour import srgb_pixels
 from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
+from calotype.media.images.tags import Tags
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_XMP
 
 log = logging.getLogger(__name__)
@@ -28,7 +33,8 @@ _EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
 _LONGEST_SIDES = {"JPEG": 65500, "WEBP": 16383, "AVIF": 32768}
 _PNG_HEADER_BYTES = 33
 _PNG_LEVEL = 3  # Higher levels take several times as long on photos, for a few percent.
-_TIFF_XMP_TAG = 700
+_INCHES_PER_METRE = 1 / 0.0254
+_EXIF_PREFIX = b"Exif\0\0"  # PNG and TIFF do without it.
 
 
 def write_image(path: str | Path, pixels: Pixels, *, synthetic: bool = False) -> None:
@@ -42,13 +48,21 @@ def write_image(path: str | Path, pixels: Pixels, *, synthetic: bool = False) ->
     write_picture(Path(path), Picture(pixels), synthetic=synthetic)
 
 
-def write_picture(path: Path, picture: Picture, *, synthetic: bool = False) -> None:
-    """Write all that the format can keep, and say what it cannot. `synthetic` labels it as generated."""
+def write_picture(path: Path, picture: Picture, *, keep_location: bool = False, synthetic: bool = False) -> None:
+    """Write all that the format can keep, and say what it cannot.
+
+    The tags' location is written only with `keep_location`. `synthetic` labels the picture as generated: no camera
+    took it, so of its tags only the dpi is written.
+    """
     suffix = path.suffix.lower()
     if suffix not in WRITTEN_IMAGE_SUFFIXES:
         raise UsageError(f"Cannot write an image as {path}. Use one of: {' '.join(sorted(WRITTEN_IMAGE_SUFFIXES))}.")
     if picture.pixels.dtype not in (np.uint8, np.uint16):
         raise TypeError(f"Pixels must be uint8 or uint16, not {picture.pixels.dtype}.")
+    if synthetic:
+        picture = replace(picture, tags=Tags(dpi=picture.tags.dpi))
+    elif not keep_location:
+        picture = replace(picture, tags=replace(picture.tags, location={}))
     if suffix == ".png":
         content = _encode_png(picture, synthetic)
     elif suffix in _EIGHT_BIT_FORMATS:
@@ -70,12 +84,27 @@ def _encode_png(picture: Picture, synthetic: bool) -> bytes:
         content = bytes(imagecodecs.png_encode(samples, level=_PNG_LEVEL))
     else:
         content = _save(samples, format="PNG", compress_level=_PNG_LEVEL)
-    chunks = [b"iCCPICC profile\0\0" + zlib.compress(picture.profile)] if picture.profile else []
+    chunks = [_framed(chunk) for chunk in _png_chunks(picture, synthetic)]
+    header, rest = content[:_PNG_HEADER_BYTES], memoryview(content)[_PNG_HEADER_BYTES:]
+    return b"".join([header, *chunks, rest])
+
+
+def _png_chunks(picture: Picture, synthetic: bool) -> Iterator[bytes]:
+    """Pillow could write these, but not beside 16-bit colour."""
+    if picture.profile:
+        yield b"iCCPICC profile\0\0" + zlib.compress(picture.profile)
+    if exif := picture.tags.exif():
+        yield b"eXIf" + exif.removeprefix(_EXIF_PREFIX)
+    if picture.tags.dpi:
+        across, down = (round(dpi * _INCHES_PER_METRE) for dpi in picture.tags.dpi)
+        yield b"pHYs" + struct.pack(">IIB", across, down, 1)
     if synthetic:
-        chunks.append(b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + SYNTHETIC_XMP)
-        chunks.append(b"tEXtComment\0" + SYNTHETIC_COMMENT.encode())
-    framed = [(len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks]
-    return b"".join([content[:_PNG_HEADER_BYTES], *framed, memoryview(content)[_PNG_HEADER_BYTES:]])
+        yield b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + SYNTHETIC_XMP
+        yield b"tEXtComment\0" + SYNTHETIC_COMMENT.encode()
+
+
+def _framed(chunk: bytes) -> bytes:
+    return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
 
 
 def _encode_tiff(picture: Picture, synthetic: bool) -> bytes:
@@ -92,9 +121,21 @@ def _encode_tiff(picture: Picture, synthetic: bool) -> bytes:
         iccprofile=picture.profile,
         metadata=None,
         description=SYNTHETIC_COMMENT if synthetic else None,
-        extratags=[(_TIFF_XMP_TAG, "B", len(SYNTHETIC_XMP), SYNTHETIC_XMP, True)] if synthetic else None,
+        extratags=[(Base.XMLPacket, "B", len(SYNTHETIC_XMP), SYNTHETIC_XMP, True)] if synthetic else None,
     )
-    return stream.getvalue()
+    entries = picture.tags.entries()
+    return _with_entries(stream.getvalue(), entries) if entries else stream.getvalue()
+
+
+def _with_entries(tiff: bytes, entries: dict[int, Any]) -> bytes:
+    """tifffile writes no EXIF directories and Pillow no 16-bit colour, so Pillow heads tifffile's strips anew."""
+    directory = Image.Exif()
+    directory.load(tiff)
+    offsets = np.atleast_1d(directory[Base.StripOffsets])
+    start = offsets.min()
+    directory[Base.StripOffsets] = tuple((offsets - start).tolist())  # Pillow counts from the directory's end.
+    directory.update(entries)
+    return b"".join([directory.tobytes().removeprefix(_EXIF_PREFIX), memoryview(tiff)[start:]])
 
 
 def _encode_eight_bit(path: Path, picture: Picture, synthetic: bool) -> bytes:
@@ -111,6 +152,12 @@ def _encode_eight_bit(path: Path, picture: Picture, synthetic: bool) -> bytes:
         pixels, alpha = on_white(pixels, alpha), None
     if picture.profile:
         options["icc_profile"] = picture.profile
+    if exif := picture.tags.exif():
+        options["exif"] = exif
+    if picture.tags.dpi:
+        options["dpi"] = picture.tags.dpi
+    if name == "BMP" and (picture.tags.general or picture.tags.shot or picture.tags.location):
+        log.warning("%s: BMP cannot carry the photo's date, camera and copyright. Write .png to keep them.", path)
     if synthetic and name == "BMP":
         log.warning("%s: BMP cannot carry the label that marks a picture as generated.", path)
     elif synthetic:
