@@ -15,6 +15,7 @@ from benchmarks.timing import limit
 from calotype.cli.options import add_runtime
 from calotype.cli.tables import print_table
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.host import tune_process
 
 RECIPES = ["deblur", "depth", "font", "face", "reenact"]
 PARTS = [*RECIPES, "overhead", "loading", "commands"]
@@ -28,6 +29,7 @@ def main() -> None:
     runtime, cores = Runtime.choose(arguments.device, arguments.precision), torch.get_num_threads()
     thread_counts = [1] if arguments.quick or runtime.device.type != "cpu" else sorted({1, cores})
 
+    tune_process()  # As calotype's own command does.
     logging.getLogger("calotype").setLevel(logging.ERROR)
     recipes = [part for part in parts if part in RECIPES]
     rows = _measure_rows(recipes, runtime, thread_counts, peers=not arguments.quick)

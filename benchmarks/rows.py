@@ -10,6 +10,7 @@ from benchmarks.timing import operations, peak_megabytes, seconds, yard
 from benchmarks.work import Job, Work
 from calotype.engine.contract.model import Model
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.host import tune_process
 from calotype.engine.storage.onnx_export import open_session, trace
 
 
@@ -33,6 +34,7 @@ def work_of(recipe: str) -> list[Work]:
 
 
 def measure(recipe: str, index: int, runtime: Runtime, thread_counts: list[int]) -> Row:
+    tune_process()  # As calotype's own command does.
     work = work_of(recipe)[index]
     row = Row(f"{recipe}: {work.name}", work.original, work.target, yard())
     torch.backends.cudnn.benchmark = True
