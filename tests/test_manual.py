@@ -80,6 +80,12 @@ def test_a_command_is_found_in_any_fence(language, tmp_path):
     assert list(calotype_commands(page)) == [["info", "run"]]
 
 
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "CONTRIBUTING.md"], ids=lambda page: page.stem)
+def test_users_pages_leave_out_what_only_developers_have(page):
+    """The benchmark's own unit and targets, and remarks on how one run went."""
+    assert re.findall(r"\byards?\b|bf16 goal|other work\b", page.read_text("utf-8"), re.IGNORECASE) == []
+
+
 def test_the_architecture_page_names_only_paths_that_exist():
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
