@@ -8,8 +8,8 @@ from typing import Any
 
 from calotype.errors import CalotypeError
 from calotype.recipes.font.glyphs.font_file import Face
-from calotype.recipes.font.glyphs.outlines import trace
 from calotype.recipes.font.glyphs.rendering import EM, Glyph
+from calotype.recipes.font.tracing.outlines import trace
 
 _UNITS_PER_EM = 1024
 _MOST_GLYPHS = 65535
