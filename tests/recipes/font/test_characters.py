@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calotype.errors import CalotypeError
-from calotype.recipes.font.glyphs.characters import read_characters
+from calotype.recipes.font.glyphs.characters import choose_characters, read_characters
 
 
 @pytest.fixture
@@ -37,3 +37,23 @@ def test_brackets_in_plain_text_are_characters(saved):
 def test_bad_character_lists(saved, content):
     with pytest.raises(CalotypeError, match=r"list\.json"):
         read_characters(saved(content, "list.json"))
+
+
+@pytest.mark.parametrize(
+    ("names", "count", "sample"),
+    [
+        ("GB 2312", 7444, "你们这齄。"),
+        ("gb2312-1", 3755, "啊座"),
+        ("jis-1", 2965 + 83 + 86 + 1, "亜腕あンー"),
+        ("hangul", 2350, "가힝"),
+        ("latin-1, ascii", 94 + 94, "A~¡ÿ"),
+    ],
+)
+def test_named_sets(names, count, sample):
+    characters = choose_characters(names)
+    assert len(characters) == count and set(sample) <= set(characters)
+
+
+def test_an_unknown_set_lists_the_known_ones():
+    with pytest.raises(CalotypeError, match=r"gb2313 is neither a file.*gb2312"):
+        choose_characters("gb2313")

@@ -18,6 +18,7 @@ from calotype.recipes.font.parts import read_decomposition
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.scoring import FontScorer
 from calotype.recipes.font.settings import PRESETS, FontSettings
+from calotype.recipes.font.style import StyleJudge
 from calotype.recipes.font.training import Font
 from tests.shared import DATA
 
@@ -99,6 +100,37 @@ def test_lpips_comes_from_a_file_or_is_left_out(prepared, tmp_path, caplog):
     torch.save({name: 0.05 * torch.randn(each.shape) for name, each in shapes.items()}, tmp_path / "alexnet.pth")
     result = scores(tmp_path / "alexnet.pth")
     assert 0 < result.baselines["content"]["lpips"] < result.baselines["blank"]["lpips"]
+
+
+def test_eval_adds_style_and_legibility(prepared, model, tmp_path, monkeypatch):
+    import timm
+
+    for name, least in (("_FEWEST_FACES", 6), ("_FEWEST_CHARACTERS", 3)):
+        monkeypatch.setattr(f"calotype.recipes.font.scoring.{name}", least)
+    torch.manual_seed(0)
+    torch.save(timm.create_model("resnet10t").state_dict(), tmp_path / "resnet10t.pth")
+    scorer = FontScorer(model, Font.test_data(prepared, model), in_training=False)
+    scorer.style_backbone = str(tmp_path / "resnet10t.pth")
+    result = score(scorer)
+    assert {"style", "legibility"} <= result.scores.keys() and result.details["style"]["faces"] == 6
+    assert result.baselines["content"]["legibility"] == 1
+
+
+def test_the_judge_knows_real_faces_and_their_characters(fonts):
+    import timm
+
+    torch.manual_seed(0)
+    backbone = timm.create_model("resnet10t", features_only=True, out_indices=(1, 2)).eval()
+    faces = {}
+    for name in ("DejaVuSans-Bold", "DejaVuSans", "STIXGeneralItalic"):
+        faces[name] = [
+            each.pixels for each in open_glyphs(fonts / f"{name}.ttf").read("BDEGHKNPRSUZ", 128, {}).values()
+        ]
+    judge = StyleJudge(backbone, faces)
+    real = judge.score("DejaVuSans", faces["DejaVuSans"])
+    assert real["style"] > 0.8 and real["legibility"] > 0.6
+    assert judge.score("DejaVuSans", faces["DejaVuSans-Bold"])["style"] < 0.2
+    assert judge.score("DejaVuSans", faces["DejaVuSans"][::-1])["legibility"] < 0.2
 
 
 def test_damaged_glyphs_and_missing_references_are_reported(data):

@@ -1,18 +1,18 @@
 import io
-import subprocess
 
 import numpy as np
-import ots
 import pytest
 from fontTools.pens.areaPen import AreaPen
 from fontTools.ttLib import TTFont
-from PIL import Image, ImageDraw, ImageFont
+from fontTools.ufoLib.kerning import lookupKerningValue
+from PIL import Image
+from ufoLib2 import Font
 
 from calotype.recipes.font.glyphs.folders import PictureGlyphs, glyph_file_name, named_character, open_glyphs
 from calotype.recipes.font.glyphs.rendering import Glyph, Placement
-from calotype.recipes.font.glyphs.truetype import build_font
 from calotype.recipes.font.planning import make_plan
 from calotype.recipes.font.typeface import Spacing
+from tests.recipes.font.outlines import assert_sanitary, freetype, iou, outline, subset
 from tests.shared import DATA
 
 
@@ -28,24 +28,6 @@ def own(fonts, tmp_path):
 @pytest.fixture
 def predict(cli, model_file):
     return lambda *arguments: cli("predict", "font", "--model", model_file, *arguments)
-
-
-def iou(first, second):
-    return ((first < 128) & (second < 128)).sum() / ((first < 128) | (second < 128)).sum()
-
-
-def freetype(font, character, glyph):
-    """The character as FreeType draws it, in the glyph's frame."""
-    side, (origin, baseline, _) = len(glyph.pixels), glyph.placement
-    page, face = Image.new("L", (side, side), 255), ImageFont.truetype(io.BytesIO(font), side * 102 / 128)
-    ImageDraw.Draw(page).text((origin * side, baseline * side), character, 0, face, "ls")
-    return np.asarray(page)
-
-
-def assert_sanitary(font, tmp_path):
-    (tmp_path / "checked.ttf").write_bytes(font)
-    result = ots.sanitize(str(tmp_path / "checked.ttf"), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert result.returncode == 0 and "WARNING" not in result.stdout, result.stdout
 
 
 def test_a_folder_gets_every_content_glyph(predict, own, model, tmp_path):
@@ -77,28 +59,8 @@ def test_a_font_is_sound_and_holds_what_was_drawn(predict, own, model, tmp_path)
     assert (30, 90, 190) in {colour for _, colour in Image.open(sheet).getcolors(2**16)}
 
 
-def test_a_traced_ring_is_smooth_round_and_clockwise(tmp_path):
-    distance = np.hypot(*(np.indices((64, 64)) - 31.5))
-    ring = np.rint(255 * (np.abs(distance - 20) - 3.5).clip(0, 1)).astype(np.uint8)
-    font = build_font("Ring", {"\U00020000": Glyph(ring, Placement(0.1, 0.8, 0.8))})
-    assert_sanitary(font, tmp_path)
-    tables = TTFont(io.BytesIO(font))
-    name = tables.getBestCmap()[0x20000]
-    tables.getGlyphSet()[name].draw(pen := AreaPen())
-    assert pen.value == pytest.approx(-np.pi * (24**2 - 16**2) * (1024 / 51) ** 2, rel=0.02)
-    outline = tables["glyf"][name]
-    assert outline.numberOfContours == 2 and len(outline.flags) < 200
-    on_curve = np.array(outline.flags) & 1
-    assert (on_curve == 0).mean() >= 1 / 3
-
-
 def test_a_partial_font_keeps_its_outlines_and_spacing(model, fonts, tmp_path):
-    from fontTools.subset import Subsetter
-
-    partial, subsetter = TTFont(fonts / "DejaVuSansMono.ttf"), Subsetter()
-    subsetter.populate(text="abgijABCDEOé ")
-    subsetter.subset(partial)
-    partial.save(tmp_path / "partial.ttf")
+    partial = TTFont(subset(fonts / "DejaVuSansMono.ttf", "abgijABCDEOé ", tmp_path))
     font = model.font(tmp_path / "partial.ttf", "aW.")
     assert_sanitary(font, tmp_path)
     tables = TTFont(io.BytesIO(font))
@@ -157,12 +119,49 @@ def test_earlier_results_never_pass_for_the_users_own(own):
     assert found.pictures == {name: own / f"{name}.png" for name in "abk"} and found.skipped[0].path == own / "0ut"
 
 
-def test_own_pictures_that_cannot_be_traced_or_sized_are_left_out(model, own, caplog):
+def test_own_pictures_are_kept_however_faint_and_whatever_the_model_knows(model, own, caplog):
     faint, dot = np.full((64, 64), 255, np.uint8), np.full((200, 300), 255, np.uint8)
     faint[20:50, 30:34], dot[150:165, 40:55] = 150, 0
-    tables = TTFont(io.BytesIO(model.font({"a": own / "a.png", "i": faint, "。": dot}, "i")))
-    assert tables["glyf"]["i"].numberOfContours == 2 and ord("。") not in tables.getBestCmap()
-    assert "too faint" in caplog.text and "Your 。 is left out" in caplog.text
+    tables = TTFont(io.BytesIO(model.font({"a": own / "a.png", "i": faint, "。": dot, "·": dot, "湖": dot}, "。湖")))
+    stem, stop, point, block = (outline(tables, character) for character in "i。·湖")
+    assert stem.numberOfContours == 1 and stem.yMax - stem.yMin == pytest.approx(30 * 1024 / 51, abs=20)
+    assert stop.xMax < 400 and stop.yMax < 300 and point.yMax - point.yMin < 200 and block.yMax - block.yMin > 800
+    assert "size of your 。 is a guess" in caplog.text and "Cannot draw" not in caplog.text
+
+
+def test_light_on_dark_is_turned_at_the_models_own_size(fonts):
+    pixels = open_glyphs(fonts / "DejaVuSans.ttf").glyph("H", 64).pixels
+    np.testing.assert_equal(PictureGlyphs({"H": 255 - pixels}).glyph("H", 64).pixels, pixels)
+
+
+def test_the_content_fonts_notices_travel_through_the_model(model, own, fonts):
+    names = TTFont(io.BytesIO(model.font(own, "B")))["name"], TTFont(fonts / "DejaVuSans.ttf")["name"]
+    for number in (0, 13):
+        assert names[0].getDebugName(number) == names[1].getDebugName(number) and "Bitstream" in names[0].getDebugName(
+            number
+        )
+
+
+def test_named_sets_choose_what_is_drawn(predict, own, tmp_path):
+    result = predict("--references", own, "--characters", "Punctuation", "--text", "B", "--out", tmp_path / "out")
+    assert result.code == 0 and sorted(open_glyphs(tmp_path / "out").characters) == list("./B")
+
+
+def test_woff2_and_ufo_hold_the_same_outlines_and_the_kerning(predict, fonts, tmp_path):
+    partial = subset(fonts / "DejaVuSerif.ttf", "AVTabg", tmp_path)
+    for name in ("a.ttf", "a.woff2", "a.ufo"):
+        assert predict("--references", partial, "--text", "B8", "--out", tmp_path / name).code == 0
+    plain, packed, source = TTFont(tmp_path / "a.ttf"), TTFont(tmp_path / "a.woff2"), Font.open(tmp_path / "a.ufo")
+    assert packed.flavor == "woff2" and source.info.familyName == "a"
+    for character in "AB8":
+        name, points = plain.getBestCmap()[ord(character)], list(outline(plain, character).coordinates)
+        assert list(outline(packed, character).coordinates) == points and source[name].unicode == ord(character)
+        assert {(point.x, point.y) for contour in source[name] for point in contour} == set(points)
+    assert lookupKerningValue(("A", "V"), source.kerning, source.groups) == -102
+
+    again = ["--references", partial, "--text", "B", "--out", tmp_path / "a.ufo"]
+    assert "--overwrite" in predict(*again).err
+    assert predict(*again, "--overwrite").code == 0 and "eight" not in Font.open(tmp_path / "a.ufo")
 
 
 def test_wide_punctuation_keeps_its_bearing_wherever_it_was_drawn():

@@ -8,7 +8,9 @@ from typing import Any
 
 from calotype.engine.contract.commands import Commands
 from calotype.errors import CalotypeError, UsageError
+from calotype.recipes.font.glyphs.character_sets import SETS
 
+_SETS_HELP = f"a text file, or sets joined by commas: {', '.join(SETS)}"
 _DECOMPOSITION_HELP = "a table of each character's parts, such as cjk-decomp.txt, to choose references by"
 
 
@@ -22,13 +24,13 @@ class FontCommands(Commands):
         )
         add("--content", type=Path, required=True, metavar="FONT", help="the plain font that glyphs start from")
         add("--holdout", type=Path, action="append", default=[], metavar="FONT", help="a font kept for testing")
-        add("--characters", type=Path, metavar="FILE", help="text, or a JSON list of code points (default: all)")
+        add("--characters", metavar="SET|FILE", help=f"{_SETS_HELP} (default: all)")
         add("--unseen", type=Path, metavar="FILE", help="characters kept for testing (default: each fifth)")
         add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
         add("--size", type=int, default=128, metavar="N", help="the side of the stored glyphs (default: 128)")
 
     def prepare(self, arguments: Namespace) -> None:
-        from calotype.recipes.font.glyphs.characters import read_characters
+        from calotype.recipes.font.glyphs.characters import choose_characters, read_characters
         from calotype.recipes.font.preparation import Request, prepare
 
         if not 16 <= arguments.size <= 1024:
@@ -37,7 +39,7 @@ class FontCommands(Commands):
             sources=arguments.sources,
             content=arguments.content,
             holdout=arguments.holdout,
-            characters=arguments.characters and read_characters(arguments.characters),
+            characters=arguments.characters and choose_characters(arguments.characters),
             unseen=arguments.unseen and read_characters(arguments.unseen),
             decomposition=arguments.decomposition,
             size=arguments.size,
@@ -50,21 +52,40 @@ class FontCommands(Commands):
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("--references", type=Path, required=True, metavar="DIR|FONT", help="your glyphs: 字.png files, or a font")
+        add(
+            "--references",
+            type=Path,
+            required=True,
+            metavar="DIR|FONT",
+            help="sheets, 字.png files, or a font",
+        )
         add("--content", type=Path, metavar="DIR|FONT", help="the plain glyphs (default: those inside the model)")
         add("--mapping", type=Path, metavar="JSON", help="each character's references")
         add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
         add("--text", metavar="CHARACTERS", help="what to draw (default: every content glyph)")
-        add("--name", metavar="NAME", help="the family name of a .ttf (default: its file name)")
+        add("--characters", metavar="SET|FILE", help=f"more to draw: {_SETS_HELP}")
+        add("--name", metavar="NAME", help="the family name of a .ttf, .woff2 or .ufo (default: its file name)")
         add("--specimen", type=Path, metavar="IMAGE", help="also write a specimen sheet")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.font.files import Results
+        from calotype.recipes.font.glyphs.characters import choose_characters
         from calotype.recipes.font.planning import make_plan
 
-        given = (arguments.text, arguments.content, arguments.mapping, arguments.decomposition)
-        plan = make_plan(model, arguments.references, *given)
-        results = Results(plan, arguments.out, arguments.specimen, arguments.name, overwrite=arguments.overwrite)
+        results = Results(arguments.out, arguments.specimen, arguments.name)
+        text = arguments.text
+        if arguments.characters:
+            text = " ".join([text or "", *choose_characters(arguments.characters)])
+        plan = make_plan(
+            model,
+            arguments.references,
+            text,
+            content=arguments.content,
+            mapping=arguments.mapping,
+            decomposition=arguments.decomposition,
+            for_font=results.write_font is not None,
+        )
+        results.check(plan, overwrite=arguments.overwrite)
         results.write(model.typeface(plan))
         print(f"Drew {len(plan.mapping):,} glyph(s) into {arguments.out}")
         if plan.faults:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from calotype.errors import CalotypeError
+from calotype.recipes.font.glyphs.font_file import Notices
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Placement, resized
 
 log = logging.getLogger(__name__)
@@ -37,11 +38,16 @@ def pack_content(glyphs: Mapping[str, Glyph]) -> Packed:
 
 
 class PackedGlyphs(GlyphSource):
-    def __init__(self, packed: Packed) -> None:
+    def __init__(self, packed: Packed, notices: Notices) -> None:
         self.name, self.path = "the model's content font", Path("the model's content font")
         self.runs = {character: run for run in packed for character in run[0]}
         self.characters = list(self.runs)
         self.unpacked: dict[str, Glyph] = {}
+        self._notices = notices
+
+    @property
+    def notices(self) -> Notices:
+        return self._notices
 
     def glyph(self, character: str, size: int) -> Glyph:
         if character not in self.unpacked:

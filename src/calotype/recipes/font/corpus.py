@@ -15,6 +15,7 @@ from calotype.media.files.lmdb import Database
 from calotype.media.images import decode_grey, survey_images
 from calotype.media.text.yaml_json import read_json
 from calotype.recipes.font.glyphs.folders import FolderGlyphs
+from calotype.recipes.font.glyphs.font_file import Notices
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, guess_placement, ink_box, resized
 from calotype.recipes.font.mapping import (
     References,
@@ -47,6 +48,7 @@ class Corpus:
     unseen: list[str]
     mapping: References
     skipped: list[Skipped] = field(default_factory=list)
+    content_notices: Notices = field(default_factory=dict)
 
 
 class Manifest(BaseModel):
@@ -55,6 +57,7 @@ class Manifest(BaseModel):
     unseen_fonts: list[str]
     seen_characters: str
     unseen_characters: str
+    content_notices: Notices = {}
 
 
 class _Splits(BaseModel):
@@ -103,7 +106,8 @@ def _prepared(root: Path, found: dict[str, Any], settings: DataSettings) -> Corp
     training = {name: [each for each in seen if each in fonts[name]] for name in manifest.seen_fonts}
     mapping = read_mapping(root / (settings.mapping or MAPPING))
     content = _content_name(settings.content_font or manifest.content, fonts, root)
-    return Corpus(fonts, content, training, manifest.unseen_fonts, seen, unseen, mapping, skipped)
+    notices = manifest.content_notices if content == manifest.content else {}
+    return Corpus(fonts, content, training, manifest.unseen_fonts, seen, unseen, mapping, skipped, notices)
 
 
 def _original(root: Path, settings: DataSettings) -> Corpus:

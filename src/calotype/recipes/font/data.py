@@ -67,25 +67,25 @@ class Glyphs:
         return drawn and character in corpus.mapping and self.has_references(font, character)
 
     def references(self, font: str, character: str) -> Grey:
-        return np.stack([self._pixels(font, reference) for reference in self.corpus.mapping[character]])
+        return np.stack([self.pixels(font, reference, self.size) for reference in self.corpus.mapping[character]])
 
     def sample(self, font: str, character: str) -> Sample[Grey]:
         return Sample(
-            self._pixels(self.corpus.content, character).copy(),
+            self.pixels(self.corpus.content, character, self.size).copy(),
             self.references(font, character),
-            self._pixels(font, character).copy(),
+            self.pixels(font, character, self.size).copy(),
             np.array(self.font_numbers[font]),
             np.array(self.character_numbers[character]),
         )
 
-    def _pixels(self, font: str, character: str) -> Grey:
+    def pixels(self, font: str, character: str, size: int) -> Grey:
         def load() -> Grey:
             source = self.corpus.fonts[font]
-            if not (glyph := source.glyph(character, self.size)):
+            if not (glyph := source.glyph(character, size)):
                 raise CalotypeError(f"The glyph {character} of {font} in {source.path} is blank. Remove it.")
             return glyph.pixels
 
-        return self.cache.get((font, character), load)
+        return self.cache.get((font, character, size), load)
 
 
 class TrainingSamples(Samples):
@@ -179,6 +179,8 @@ def training_data(root: Path, settings: FontSettings) -> Data:
         "_mapping": {character: "".join(references) for character, references in corpus.mapping.items()},
         "_content": pack_content(content),
     }
+    if corpus.content_notices:
+        facts["_content_notices"] = corpus.content_notices
     return Data(TrainingSamples(glyphs, trained), validation, facts, skipped)
 
 

@@ -28,7 +28,7 @@ def build(runner: JobRunner) -> None:
     with gr.Row():
         with gr.Column():
             references = parts.upload("Your glyphs, or one font", "references", several=True)
-            parts.hint("Name each picture after its character, as in A.png or U+5B57.png.")
+            parts.hint("Give photos of filled sheets, or name each picture after its character: A.png, U+5B57.png.")
             text = gr.Textbox(label="Text", lines=2, max_length=_LONGEST_TEXT, elem_id="text")
             name = gr.Textbox("My Font", label="Font name", max_lines=1, elem_id="name")
             with gr.Accordion("Content font (--content)", open=not runner.model.facts.get("_content")):

@@ -4,23 +4,20 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files.finding import warn_of
 from calotype.recipes.font.content import PackedGlyphs
 from calotype.recipes.font.glyphs.characters import visible_characters
-from calotype.recipes.font.glyphs.folders import FolderGlyphs, PictureGlyphs, open_glyphs
-from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey, listed
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
+from calotype.recipes.font.opentype.accents import composable
 from calotype.recipes.font.parts import map_by_parts, read_decomposition, weigh_parts
+from calotype.recipes.font.progress import with_progress
+from calotype.recipes.font.references import Given, open_given, open_references
 from calotype.recipes.font.settings import REFERENCES_PER_CHARACTER, FontSettings
 
 log = logging.getLogger(__name__)
-
-Given = str | Path | Mapping[str, Any]
-"""A font file, a folder, or pictures (paths, arrays or PIL images) by character."""
 
 _MOST_REFERENCES = 300
 
@@ -31,6 +28,7 @@ class Plan:
     guide: GlyphSource
     """The content font."""
     size: int
+    wanted: list[str] = field(default_factory=list)
     content: dict[str, Glyph] = field(default_factory=dict)
     references: dict[str, Glyph] = field(default_factory=dict)
     mapping: References = field(default_factory=dict)
@@ -62,33 +60,34 @@ def make_plan(
     content: Given | None = None,
     mapping: str | Path | Mapping[str, Sequence[str]] | None = None,
     decomposition: str | Path | None = None,
+    *,
+    for_font: bool = False,
 ) -> Plan:
-    if content is None and not model.facts.get("_content"):
-        raise UsageError("This model carries no content font. Give the one it was trained with as --content.")
-    guide = PackedGlyphs(model.facts["_content"]) if content is None else _open(content)
-    plan = Plan(_open(references, guide), guide, model.settings.size)
-    wanted = sorted(guide.characters) if text is None else visible_characters(text)
-    plan.content = plan.read(guide, wanted)
-    if not plan.content:
-        raise CalotypeError(
-            f"There is nothing to draw: {guide.path} has no glyph for {listed(wanted) or 'any character'}. "
-            "Check --text, or give a --content font that has them."
-        )
-    if missing := [character for character in wanted if character not in plan.content]:
-        lacking = f"{len(missing)} character(s) that {guide.path} lacks: {''.join(missing)}"
-        log.warning("Cannot draw %s. Give a --content font that has them.", lacking)
+    """`for_font` says that the user's own glyphs, and letters composed of them, will join what is drawn."""
+    guide = _open_content(model, content)
+    own, faults = open_references(references, guide)
+    plan = Plan(own, guide, model.settings.size)
+    for fault in faults:
+        plan.report(fault)
+    if not own.characters:
+        raise _no_usable_glyph(plan)
+    plan.wanted = sorted(guide.characters) if text is None else visible_characters(text)
+    plan.content = plan.read(guide, with_progress(plan.wanted, len(plan.wanted), "Reading the content font"))
+    _check_coverage(plan, for_font)
 
     stored = model.facts.get("_mapping", {})
     given = read_mapping(Path(mapping)) if isinstance(mapping, str | Path) else mapping
     known = given or ({} if decomposition else stored)
-    plan.references = plan.read(plan.own, dict.fromkeys(name for each in plan.content for name in known.get(each, ())))
+    needed = dict.fromkeys(name for each in plan.content for name in known.get(each, ()))
+    plan.references = plan.read(plan.own, needed)
     chosen = {
         character: list(known[character])
         for character in plan.content
         if known.get(character) and all(name in plan.references for name in known[character])
     }
     if rest := [character for character in plan.content if character not in chosen]:
-        count = len(next(iter((given or stored).values()), "")) or REFERENCES_PER_CHARACTER
+        example = next(iter((given or stored).values()), "")
+        count = len(example) or REFERENCES_PER_CHARACTER
         chosen |= _choose(plan, rest, count, model.facts.get("references", ""), decomposition)
         if given:
             log.warning(
@@ -101,25 +100,32 @@ def make_plan(
     return plan
 
 
-def listed(characters: Sequence[str]) -> str:
-    return "".join(characters[:200]) + "..." * (len(characters) > 200)
+def _open_content(model: Model[FontSettings], content: Given | None) -> GlyphSource:
+    if content is not None:
+        return open_given(content)
+    if not model.facts.get("_content"):
+        raise UsageError("This model carries no content font. Give the one it was trained with as --content.")
+    return PackedGlyphs(model.facts["_content"], model.facts.get("_content_notices", {}))
 
 
-def _open(given: Given, guide: GlyphSource | None = None) -> GlyphSource:
-    if isinstance(given, Mapping):
-        if wrong := [key for key in given if not (isinstance(key, str) and len(key) == 1)]:
-            raise UsageError(f"Give each picture under its one character, not under {wrong[0]!r}.")
-        return PictureGlyphs(given, guide)
-    source = open_glyphs(given, guide)
-    if not isinstance(source, FolderGlyphs):
-        return source
-    if guide and source.skipped and not source.characters:
-        log.warning("No picture in %s is named after its character, as 字.png is, so they give only the style.", given)
-        unnamed = PictureGlyphs({str(path): path for path, _ in source.skipped if not path.is_dir()}, guide)
-        unnamed.path = source.path
-        return unnamed
-    warn_of(source.skipped)
-    return source
+def _check_coverage(plan: Plan, for_font: bool) -> None:
+    missing = [character for character in plan.wanted if character not in plan.content]
+    if for_font:
+        supplied = {*plan.read(plan.own, missing), *composable(missing, plan.own)}
+        missing = [character for character in missing if character not in supplied]
+    if len(missing) == len(plan.wanted):
+        raise CalotypeError(
+            f"There is nothing to draw: {plan.guide.path} has no glyph for {listed(missing) or 'any character'}. "
+            "Check --text, or give a --content font that has them."
+        )
+    if missing:
+        lacking = f"{len(missing)} character(s) that {plan.guide.path} lacks: {listed(missing)}"
+        log.warning("Cannot draw %s. Give a --content font that has them.", lacking)
+
+
+def _no_usable_glyph(plan: Plan) -> CalotypeError:
+    advice = "Give photos of sheets, pictures named as 字.png is, or a font."
+    return CalotypeError("\n  ".join([f"Found no usable glyph in {plan.own.path}. {advice}", *plan.faults]))
 
 
 def _choose(plan: Plan, characters: list[str], count: int, usual: str, decomposition: str | Path | None) -> References:
@@ -131,7 +137,7 @@ def _choose(plan: Plan, characters: list[str], count: int, usual: str, decomposi
         pool = sorted({*pool[:: len(pool) // _MOST_REFERENCES + 1], *(name for name in usual if name in own)})
     plan.references |= plan.read(own, [name for name in pool if name not in plan.references])
     if not (pool := [name for name in pool if name in plan.references]):
-        raise CalotypeError(f"Found no usable glyph in {own.path}. Give pictures named as 字.png is, or a font.")
+        raise _no_usable_glyph(plan)
     if decomposition:
         parts = weigh_parts([*characters, *pool], read_decomposition(Path(decomposition)))
         return map_by_parts(parts, characters, pool, count)

@@ -15,7 +15,9 @@ from calotype.nn.pictures import to_pixels
 from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.mapping import References
 from calotype.recipes.font.networks import KINDS
-from calotype.recipes.font.planning import Given, Plan, make_plan
+from calotype.recipes.font.planning import Plan, make_plan
+from calotype.recipes.font.progress import with_progress
+from calotype.recipes.font.references import Given
 from calotype.recipes.font.settings import FontSettings
 from calotype.recipes.font.typeface import Typeface
 
@@ -51,7 +53,8 @@ class FontModel(Model[FontSettings]):
     ) -> dict[str, Any]:
         """Return a picture of each character of `text`, or of every content glyph, in the references' style.
 
-        `references` and `content` are each a font file, a folder, or pictures by character.
+        `references` and `content` are each a font file, a folder, or pictures by character. `references` may also
+        be a photo or PDF of sheets, or a folder of them.
         `mapping` names each character's references, as a file or a dictionary. `decomposition` is a table of
         characters' components, from which they are chosen instead.
         """
@@ -62,10 +65,12 @@ class FontModel(Model[FontSettings]):
 
     def font(self, references: Given, text: str | None = None, *, name: str = "Untitled", **options: Any) -> bytes:
         """Return a TrueType file with what `predict` draws, and the references' own glyphs."""
-        return self.typeface(make_plan(self, references, text, **options)).font(name)
+        return self.typeface(make_plan(self, references, text, for_font=True, **options)).font(name)
 
     def typeface(self, plan: Plan) -> Typeface:
-        return Typeface(plan, dict(self.draw(*plan.pictures(), plan.mapping)))
+        content, references = plan.pictures()
+        drawn = self.draw(content, references, plan.mapping) if plan.mapping else ()
+        return Typeface(plan, dict(with_progress(drawn, len(plan.mapping), "Drawing glyphs")))
 
     def draw(
         self, content: Mapping[str, Grey], references: Mapping[str, Grey], mapping: References

@@ -19,11 +19,10 @@ from calotype.recipes.font.glyphs.folders import (
     write_glyph_folder,
 )
 from calotype.recipes.font.glyphs.font_file import count_faces
-from calotype.recipes.font.glyphs.rendering import FontGlyphs, Glyph, GlyphSource
+from calotype.recipes.font.glyphs.rendering import FontGlyphs, Glyph, GlyphSource, listed
 from calotype.recipes.font.glyphs.specimens import glyph_table
 from calotype.recipes.font.mapping import References, choose_by_likeness, dump_mapping, map_by_likeness
 from calotype.recipes.font.parts import choose_by_parts, map_by_parts, read_decomposition, weigh_parts
-from calotype.recipes.font.planning import listed
 from calotype.recipes.font.settings import REFERENCE_SET, REFERENCES_PER_CHARACTER, reference_count
 
 log = logging.getLogger(__name__)
@@ -80,6 +79,7 @@ def prepare(request: Request, out: Path, *, overwrite: bool = False) -> tuple[li
             unseen_fonts=[names[font] for font in held if font in names],
             seen_characters="".join(seen),
             unseen_characters="".join(character for character in content if character in unseen),
+            content_notices=guide.notices,
         )
         manifest |= written.model_dump()
     log.info(

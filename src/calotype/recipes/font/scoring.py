@@ -1,6 +1,8 @@
-"""L1, RMSE, SSIM and LPIPS on the four splits, beside three baselines."""
+"""L1, RMSE, SSIM and LPIPS on the four splits, beside three baselines; and in `eval`, style and legibility."""
 
 import logging
+from itertools import chain
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -9,13 +11,19 @@ from calotype.engine.contract.samples import Samples
 from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.errors import CalotypeError
 from calotype.nn import metrics
+from calotype.nn.backbones import load_backbone
 from calotype.nn.perceptual import load_lpips
-from calotype.recipes.font.data import SPLITS, Example, ScoredSamples
+from calotype.recipes.font.data import SPLITS, Example, ScoredSamples, evenly
+from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.prediction import FontModel
+from calotype.recipes.font.style import SIDE, StyleJudge, as_installed
 
 log = logging.getLogger(__name__)
 
-_SMALLEST_FOR_LPIPS = 32
+_SMALLEST_FOR_BACKBONES = 32
+# Style is too easy among fewer faces, and too noisy on fewer characters.
+_FEWEST_FACES, _MOST_FACES = 10, 40
+_FEWEST_CHARACTERS, _MOST_CHARACTERS = 20, 100
 
 
 class FontScorer(Scorer[FontModel]):
@@ -25,11 +33,13 @@ class FontScorer(Scorer[FontModel]):
     def __init__(self, model: FontModel, samples: Samples, *, in_training: bool) -> None:
         super().__init__(model, samples, in_training=in_training)
         assert isinstance(samples, ScoredSamples)
-        self.font_names = samples.glyphs.font_names
+        self.glyphs = samples.glyphs
+        evaluation, is_large_enough = model.settings.evaluation, model.settings.size >= _SMALLEST_FOR_BACKBONES
+        self.style_backbone = evaluation.style_backbone if is_large_enough else None
         self.lpips = None
-        if (name := model.settings.evaluation.backbone) and model.settings.size >= _SMALLEST_FOR_LPIPS:
+        if evaluation.backbone and is_large_enough:
             try:
-                self.lpips = load_lpips(name).to(model.runtime.device)
+                self.lpips = load_lpips(evaluation.backbone).to(model.runtime.device)
             except CalotypeError as error:
                 log.warning("LPIPS is left out. %s", error)
 
@@ -63,7 +73,7 @@ class FontScorer(Scorer[FontModel]):
         result, shares = by_split[hardest], {}
         for number in sorted(set(font[split == split.max()].tolist())):
             drawn, real = ink[(font == number) & (split == split.max())].mean(0).tolist()
-            shares[self.font_names[number]] = {"drawn": drawn, "real": real}
+            shares[self.glyphs.font_names[number]] = {"drawn": drawn, "real": real}
         splits = {
             name: {"scores": dict(each.scores), "baselines": each.baselines, "count": each.count}
             for name, each in by_split.items()
@@ -72,5 +82,53 @@ class FontScorer(Scorer[FontModel]):
         if self.lpips:
             result.details["backbone"] = self.model.settings.evaluation.backbone
         if self.in_training:  # So that every split gets its curves.
-            result.scores |= {f"{name}_{key}": value for name in easier for key, value in by_split[name].scores.items()}
+            for name in easier:
+                result.scores |= {f"{name}_{key}": value for key, value in by_split[name].scores.items()}
+        elif self.style_backbone:
+            try:
+                self._add_style(result, self.style_backbone)
+            except CalotypeError as error:
+                log.warning("Style and legibility are left out. %s", error)
         return result
+
+    def _add_style(self, result: Scores, backbone: str) -> None:
+        characters, faces = self._real_faces()
+        network = load_backbone(backbone, features_only=True, out_indices=(1, 2, 3))
+        judge = StyleJudge(network.to(self.model.runtime.device), faces)
+        corpus, by_font = self.glyphs.corpus, {}
+        for font in corpus.unseen_fonts:
+            by_font[font] = {
+                "drawn": judge.score(font, as_installed(self._draw(font, characters))),
+                "real": judge.score(font, faces[font]),
+                "content": judge.score(font, faces[corpus.content]),
+            }
+        for metric in ("style", "legibility"):
+            result.scores[metric] = fmean(each["drawn"][metric] for each in by_font.values())
+            result.baselines["content"][metric] = fmean(each["content"][metric] for each in by_font.values())
+        result.details["style"] = {"backbone": backbone, "faces": len(faces), "fonts": by_font}
+
+    def _real_faces(self) -> tuple[list[str], dict[str, list[Grey]]]:
+        """Unseen characters, and their glyphs in the unseen fonts, the content font and other rivals."""
+        corpus = self.glyphs.corpus
+        references = set(chain.from_iterable(corpus.mapping.values()))
+        usable = [each for each in corpus.unseen if each not in references]
+        for font in corpus.unseen_fonts:
+            usable = [each for each in usable if self.glyphs.is_usable(font, each)]
+        characters = evenly(usable, _MOST_CHARACTERS)
+        needed = [*corpus.unseen_fonts, corpus.content]
+        rivals = [font for font in corpus.fonts if font not in needed]
+        rivals = [font for font in rivals if all(each in corpus.fonts[font] for each in characters)]
+        if len(needed) + len(rivals) < _FEWEST_FACES or len(characters) < _FEWEST_CHARACTERS:
+            raise CalotypeError(f"They need {_FEWEST_FACES} fonts that share {_FEWEST_CHARACTERS} unseen characters.")
+        faces = {}
+        for font in needed + evenly(rivals, _MOST_FACES):
+            faces[font] = [self.glyphs.pixels(font, character, SIDE) for character in characters]
+        return characters, faces
+
+    def _draw(self, font: str, characters: list[str]) -> dict[str, Grey]:
+        corpus, size = self.glyphs.corpus, self.model.settings.size
+        mapping = {character: corpus.mapping[character] for character in characters}
+        content = {character: self.glyphs.pixels(corpus.content, character, size) for character in characters}
+        names = dict.fromkeys(chain.from_iterable(mapping.values()))
+        references = {name: self.glyphs.pixels(font, name, size) for name in names}
+        return dict(self.model.draw(content, references, mapping))

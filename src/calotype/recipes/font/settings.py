@@ -58,6 +58,8 @@ class EvaluationSettings(Section):
     """The most characters scored in a split."""
     backbone: str | None = "alexnet"
     """LPIPS's backbone: `alexnet` to download torchvision's, or that file's path. No LPIPS if empty."""
+    style_backbone: str | None = "timm/resnet18.a1_in1k"
+    """The network by which `eval` scores style and legibility: a timm name or file. Neither is scored if empty."""
 
 
 class FontSettings(Settings):
@@ -123,7 +125,9 @@ def _every(steps: int) -> Overrides:
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _STROKES | {"steps": 3000} | _every(1000),
-    "demo": _STROKES | {"steps": 900, "batch_size": 8, "evaluation.characters": 8} | _every(300),
+    "demo": _STROKES
+    | {"steps": 900, "batch_size": 8, "evaluation.characters": 8, "evaluation.style_backbone": None}
+    | _every(300),
     "tiny": {
         "steps": 6,
         "batch_size": 4,

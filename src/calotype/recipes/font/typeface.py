@@ -16,9 +16,11 @@ from calotype.recipes.font.glyphs.rendering import (
     ink_box,
     is_ideograph,
     is_wide,
+    listed,
 )
-from calotype.recipes.font.glyphs.truetype import build_font
-from calotype.recipes.font.planning import Plan, listed
+from calotype.recipes.font.opentype.accents import USUAL_ACCENTED
+from calotype.recipes.font.opentype.building import Contents, build_font
+from calotype.recipes.font.planning import Plan
 
 log = logging.getLogger(__name__)
 
@@ -92,21 +94,22 @@ class Typeface:
         if self.blank:
             log.warning("The model drew nothing for %d character(s): %s", len(self.blank), listed(self.blank))
 
-    def font(self, name: str) -> bytes:
+    def font(self, name: str, processes: int = 1) -> bytes:
         """A TrueType file in which the user's own glyphs win over drawn ones."""
-        own, blank = self.plan.own, set(self.blank)
+        plan, blank = self.plan, set(self.blank)
         drawn = {character: glyph for character, glyph in self.glyphs.items() if character not in blank}
-        if not isinstance(own, FontGlyphs):
-            return build_font(name, drawn | self._own_pictures())
-        if any(tag in own.face.tables for tag in ("GPOS", "GSUB", "kern")):
-            log.info("The outlines and widths of %s are kept, but not its kerning or ligatures.", own.path)
-        return build_font(name, {key: glyph for key, glyph in drawn.items() if not own.face.draws(key)}, own.face)
+        contents = Contents(
+            drawn=drawn,
+            own_pictures=self._own_pictures(plan.own) if isinstance(plan.own, PictureGlyphs) else {},
+            own_font=plan.own.face if isinstance(plan.own, FontGlyphs) else None,
+            accented=list(dict.fromkeys([*USUAL_ACCENTED, *plan.wanted])),
+            notices=[plan.own.notices, plan.guide.notices if drawn else {}],
+        )
+        return build_font(name, contents, processes)
 
-    def _own_pictures(self) -> dict[str, Glyph]:
-        own, glyphs = self.plan.own, {}
-        assert isinstance(own, PictureGlyphs)
+    def _own_pictures(self, own: PictureGlyphs) -> dict[str, Glyph]:
         named = [character for character in own.characters if len(character) == 1]
-        content = self.plan.read(self.plan.guide, named)
+        content, glyphs = self.plan.read(self.plan.guide, named), {}
         for character in named:
             try:
                 glyph = own.glyph(character, self.plan.size, detailed=True)
@@ -114,12 +117,12 @@ class Typeface:
                 self.plan.report(str(error))
                 continue
             if not glyph or glyph.pixels.min() > 127:
-                log.warning("Your %s is blank or too faint to trace, and is left out of the font.", character)
-            elif character in own.unscaled:
-                log.warning("Your %s is left out: only a --content font that has it can tell its size.", character)
+                log.warning("Your picture of %s is blank, and is left out of the font.", character)
             elif character in content and character not in own.placements:
                 placement = self.spacing.place(character, glyph.pixels, content[character])
                 glyphs[character] = Glyph(glyph.pixels, placement)
             else:
                 glyphs[character] = glyph
+        if guessed := [character for character in glyphs if character in own.unscaled]:
+            log.warning("The size of your %s is a guess. A sheet, or a --content font, would tell it.", listed(guessed))
         return glyphs

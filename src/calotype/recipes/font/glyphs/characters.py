@@ -10,8 +10,25 @@ from pathlib import Path
 from calotype.errors import CalotypeError
 from calotype.media.files.limits import MAX_CHARACTER_LIST_BYTES
 from calotype.media.text.reading import read_text
+from calotype.recipes.font.glyphs.character_sets import SETS
 
 _CODE_POINT = re.compile(r"(?:U\+|0x|uni|\\u)?([0-9a-f]{2,8})", re.IGNORECASE)
+
+
+def choose_characters(choice: str) -> list[str]:
+    """The characters of a file, or of sets whose names are joined by commas."""
+    sets = {_plain(name): characters_of for name, characters_of in SETS.items()}
+    names = [_plain(name) for name in choice.split(",")]
+    if all(name in sets for name in names) and not Path(choice).is_file():
+        text = "".join(sets[name]() for name in names)
+        return list(dict.fromkeys(filter(_is_visible, text)))
+    if not Path(choice).exists():
+        raise CalotypeError(f"--characters {choice} is neither a file nor among the sets: {', '.join(SETS)}.")
+    return read_characters(Path(choice))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
 
 
 def read_characters(path: Path) -> list[str]:

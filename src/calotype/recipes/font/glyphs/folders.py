@@ -27,18 +27,21 @@ from calotype.recipes.font.glyphs.rendering import (
     GlyphSource,
     Grey,
     Placement,
+    bundled_glyphs,
     guess_placement,
     ink_box,
     is_ideograph,
     is_visible,
     resized,
 )
-from calotype.recipes.font.glyphs.scans import cleaned, fitted, without_specks
+from calotype.recipes.font.glyphs.scans import cleaned, dark_on_light, fitted, shows_many_glyphs, without_specks
 
 METRICS = "metrics.json"
 
 _CODE_POINT = re.compile(r"(?:U\+|uni|u)([0-9A-F]{4,6})", re.IGNORECASE)
 _USUAL_BOX = Box(0.15, 0.15, 0.85, 0.85)
+_SMALL_BOX = Box(0.25, 0.35, 0.75, 0.85)
+_LOW_BOX, _LOW_MARKS = Box(0.14, 0.66, 0.34, 0.86), "、。"
 _PROBES = 16
 _DETAILED_SIDE = 256
 
@@ -56,22 +59,21 @@ class PictureGlyphs(GlyphSource):
         self.characters = list(pictures)
         self.placements: dict[str, Placement] = {}
         self.unscaled: set[str] = set()
-        """Characters read so far whose true size nothing tells."""
+        """Characters read so far whose size is a guess."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [picture for picture in self.pictures.values() if isinstance(picture, Path)]
 
     def glyph(self, character: str, size: int, *, detailed: bool = False) -> Glyph | None:
-        """If `detailed`, a picture that is not taken as it is comes large enough to trace."""
+        """If `detailed`, the picture comes dark enough to trace and, unless it is taken as it is, large enough."""
         pixels = self.grey(character)
         if pixels.shape != (size, size):
-            pixels, size = cleaned(pixels), max(size, _DETAILED_SIDE) if detailed else size
-            is_square = pixels.shape[0] == pixels.shape[1]
-            if is_square and character in self.placements:
-                pixels = resized(pixels, size)
-            elif is_square and self._is_framed:
-                pixels = resized(without_specks(pixels), size)
-            else:
-                if not (like := self._guide_box(character)) and not is_ideograph(character[0]):
-                    self.unscaled.add(character)
-                pixels = fitted(without_specks(pixels), size, like or _USUAL_BOX)
+            pixels = self._fitted(character, cleaned(pixels), max(size, _DETAILED_SIDE) if detailed else size)
+        elif character not in self.placements:
+            pixels = dark_on_light(pixels)
+        if detailed and pixels.min() > 127:
+            pixels = cleaned(pixels)
         if not (box := ink_box(pixels)):
             return None
         return Glyph(pixels, self.placements.get(character) or guess_placement(character[0], box))
@@ -82,14 +84,47 @@ class PictureGlyphs(GlyphSource):
             return read_grey(picture)
         return np.array(Image.fromarray(as_rgb(picture)).convert("L"))
 
+    def _fitted(self, character: str, pixels: Grey, size: int) -> Grey:
+        is_square = pixels.shape[0] == pixels.shape[1]
+        if is_square and character in self.placements:
+            return resized(pixels, size)
+        if shows_many_glyphs(pixels):
+            picture = self.pictures[character]
+            raise CalotypeError(
+                f"{picture if isinstance(picture, Path) else f'The picture of {character}'} shows many glyphs, and "
+                "none of a sheet's codes, so nothing says which is which. Write on the pages of `calotype template "
+                "font` and photograph them whole, or give one picture for each glyph."
+            )
+        if is_square and self._is_framed:
+            return resized(without_specks(pixels), size)
+        like = self._guide_box(character) or self._likely_box(character)
+        return fitted(without_specks(pixels), size, like)
+
     def _guide_box(self, character: str) -> Box | None:
-        found = self.guide.read([character], 128, {}) if self.guide else {}
-        return ink_box(found[character].pixels) if found else None
+        return _box_in(self.guide, character) if self.guide else None
+
+    def _likely_box(self, character: str) -> Box:
+        """Where the ink of a character that the guide lacks belongs."""
+        if len(character) > 1 or is_ideograph(character):
+            return _USUAL_BOX
+        if box := _box_in(self._bundled, character):
+            return box
+        self.unscaled.add(character)
+        if character in _LOW_MARKS:
+            return _LOW_BOX
+        is_small = "SMALL" in unicodedata.name(character, "")
+        narrow = unicodedata.normalize("NFKC", character)
+        return _box_in(self._bundled, narrow) or (_SMALL_BOX if is_small else _USUAL_BOX)
+
+    @cached_property
+    def _bundled(self) -> GlyphSource:
+        return bundled_glyphs()
 
     @cached_property
     def _is_framed(self) -> bool:
         ratios, offsets = [], []
-        for character in self.characters[:: len(self.characters) // _PROBES + 1] if self.guide else []:
+        probes = list(self.pictures)[:: len(self.pictures) // _PROBES + 1]
+        for character in probes if self.guide else []:
             try:
                 pixels = cleaned(self.grey(character))
             except CalotypeError:  # It is reported when it is read.
@@ -102,12 +137,11 @@ class PictureGlyphs(GlyphSource):
 
 
 class FolderGlyphs(PictureGlyphs):
-    def __init__(self, folder: Path, guide: GlyphSource | None = None) -> None:
+    def __init__(self, folder: Path, guide: GlyphSource | None = None, found: list[Path] | None = None) -> None:
         files: dict[str, Path] = {}
         self.skipped: list[Skipped] = []
-        found = find_files(folder, IMAGE_SUFFIXES)
-        depth = min((len(path.parts) for path in found if named_character(path.stem)), default=sys.maxsize)
-        # Subfolders hold older drawings or earlier results, which must not pass for the user's own.
+        found = find_files(folder, IMAGE_SUFFIXES) if found is None else found
+        depth = glyph_depth(found)
         deeper = dict.fromkeys(path.parent for path in found if len(path.parts) > depth)
         self.skipped += [Skipped(each, "it is a subfolder of the glyphs") for each in deeper]
         found = [path for path in found if len(path.parts) <= depth]
@@ -130,6 +164,11 @@ def open_glyphs(source: str | Path, guide: GlyphSource | None = None) -> GlyphSo
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return FolderGlyphs(path, guide)
     return FontGlyphs(open_face(source))
+
+
+def glyph_depth(paths: list[Path]) -> int:
+    """The parts in the path of the topmost glyph. Below are older drawings or results, which must not pass for own."""
+    return min((len(path.parts) for path in paths if named_character(path.stem)), default=sys.maxsize)
 
 
 def named_character(stem: str) -> str | None:
@@ -170,6 +209,11 @@ def write_glyph_folder(folder: Path, glyphs: Mapping[str, Glyph]) -> None:
 def png_bytes(pixels: Grey) -> bytes:
     Image.fromarray(pixels).save(stream := io.BytesIO(), "PNG", compress_level=3)
     return stream.getvalue()
+
+
+def _box_in(source: GlyphSource, character: str) -> Box | None:
+    found = source.read([character], 128, {})
+    return ink_box(found[character].pixels) if found else None
 
 
 def _read_placements(path: Path) -> dict[str, Placement]:

@@ -1,6 +1,7 @@
 """One face of a font file: which characters it really draws, and a Pillow font that draws them."""
 
 import io
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,13 @@ from PIL import ImageFont
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import open_file
 
+log = logging.getLogger(__name__)
+
+Notices = dict[str, str]
+"""A font's copyright and licence, under fontTools' names for them."""
+
+_NOTICES = {"copyright": 0, "licenseDescription": 13, "licenseInfoURL": 14}
+_REGULAR_WEIGHT = 400
 _PROBE_SIZE = 48
 _UNMAPPED = chr(sys.maxunicode)
 # By platform and encoding. Some older fonts, CJK ones above all, have no other map.
@@ -30,7 +38,7 @@ class Face:
             raise CalotypeError(f"{path} has {faces} face(s), numbered from 0, so #{index} is none of them.")
         with open_file(path) as file:
             content = file.read()
-        with self._refusing_damage():
+        with self.refusing_damage():
             self.tables: Any = TTFont(io.BytesIO(content), fontNumber=index)
             entries = self.tables.reader.tables.values()
             if not self.tables.flavor and any(entry.offset + entry.length > len(content) for entry in entries):
@@ -40,6 +48,7 @@ class Face:
             """The name in `tables` of each character's glyph."""
             self.characters = frozenset(self.glyph_names)
             self._redrawn = self._with_best_map(content)
+            self._location = self._regular_location()
         self._fonts: dict[float, ImageFont.FreeTypeFont] = {}
 
     def __reduce__(self) -> tuple[type["Face"], tuple[Path, int]]:
@@ -56,9 +65,45 @@ class Face:
         """A font that draws one glyph for each character, by the same map as `characters`."""
         if size not in self._fonts:
             source, index = (io.BytesIO(self._redrawn), 0) if self._redrawn else (self.path, self.index)
-            with self._refusing_damage():
+            with self.refusing_damage():
                 self._fonts[size] = ImageFont.FreeTypeFont(source, size, index, layout_engine=ImageFont.Layout.BASIC)
+                if self._location:
+                    self._fonts[size].set_variation_by_axes(list(self._location.values()))
         return self._fonts[size]
+
+    def advance(self, character: str) -> float:
+        """In ems."""
+        em = self.tables["head"].unitsPerEm
+        if self._location:
+            return float(self.pillow(em).getlength(character) / em)
+        units, _ = self.tables["hmtx"][self.glyph_names[character]]
+        return float(units / em)
+
+    def notices(self) -> Notices:
+        if "name" not in self.tables:
+            return {}
+        texts = {key: self.tables["name"].getDebugName(number) for key, number in _NOTICES.items()}
+        return {key: text for key, text in texts.items() if text}
+
+    def static_font(self) -> Any:
+        """A fontTools font of the face as it is drawn here, which the caller may change."""
+        from fontTools.ttLib import TTFont
+        from fontTools.varLib.instancer import instantiateVariableFont
+
+        with open_file(self.path) as file:
+            font = TTFont(io.BytesIO(file.read()), fontNumber=self.index)
+        return instantiateVariableFont(font, self._location, inplace=True) if self._location else font
+
+    def _regular_location(self) -> dict[str, float]:
+        """Each axis of a variable font. Its default weight is often the thinnest, so the regular one is taken."""
+        location = {}
+        for axis in self.tables["fvar"].axes if "fvar" in self.tables else ():
+            location[axis.axisTag] = axis.defaultValue
+            if axis.axisTag == "wght" and axis.minValue <= _REGULAR_WEIGHT <= axis.maxValue:
+                location[axis.axisTag] = _REGULAR_WEIGHT
+        if "wght" in location:
+            log.info("%s is a variable font, and its weight %g is used.", self.path, location["wght"])
+        return location
 
     @cached_property
     def _fallback(self) -> bytes:
@@ -97,13 +142,11 @@ class Face:
         return stream.getvalue()
 
     @contextmanager
-    def _refusing_damage(self) -> Iterator[None]:
+    def refusing_damage(self) -> Iterator[None]:
         try:
             yield
         except CalotypeError:
             raise
-        except ImportError as error:
-            raise CalotypeError(f"{self.path} is a WOFF2 font. Run `pip install brotli` to read it.") from error
         except Exception as error:  # fontTools raises every kind of error on damaged data.
             raise CalotypeError(
                 f"{self.path} is damaged, or not a TrueType or OpenType font ({error}). Download or copy it again."

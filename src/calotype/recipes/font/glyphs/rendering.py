@@ -1,7 +1,7 @@
 """Glyphs as square pictures, black on white, that remember where they stand in a line of text."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from calotype.errors import CalotypeError
-from calotype.recipes.font.glyphs.font_file import Face
+from calotype.recipes.font.glyphs.font_file import Face, Notices
 
 Grey = NDArray[np.uint8]
 
 # Lengths are shares of the picture's side, from its top left corner.
 EM = 102 / 128
 BASELINE = 104 / 128
-_BEARING = 0.06 * EM
+BEARING = 0.06
+"""In ems: the room on each side of a glyph that came without metrics."""
 _SMALLEST_DRAWING = 128
 
 
@@ -48,6 +49,7 @@ class Box(NamedTuple):
 class Glyph:
     pixels: Grey
     placement: Placement
+    em: float = EM
 
 
 class GlyphSource:
@@ -58,7 +60,15 @@ class GlyphSource:
     characters: list[str]
     """What it claims to have. Some may prove blank or damaged."""
 
-    def __contains__(self, character: str) -> bool:
+    @property
+    def files(self) -> list[Path]:
+        return [self.path] if self.path.is_file() else []
+
+    @property
+    def notices(self) -> Notices:
+        return {}
+
+    def __contains__(self, character: object) -> bool:
         return character in self._claimed
 
     def glyph(self, character: str, size: int) -> Glyph | None:
@@ -88,6 +98,10 @@ class FontGlyphs(GlyphSource):
         self.face, self.name, self.path = face, face.name, face.path
         self.characters = sorted(each for each in face.characters if is_visible(each))
 
+    @property
+    def notices(self) -> Notices:
+        return self.face.notices()
+
     def glyph(self, character: str, size: int) -> Glyph | None:
         if not self.face.draws(character):
             return None
@@ -109,9 +123,33 @@ class FontGlyphs(GlyphSource):
             top = min(max(round(BASELINE * side) + y, 0), side - ink.height)
         page = Image.new("L", (side, side), 255)
         page.paste(0, (left, top), ink)
-        units, _ = self.face.tables["hmtx"][self.face.glyph_names[character]]
-        placement = Placement((left - x) / side, (top - y) / side, EM * units / self.face.tables["head"].unitsPerEm)
+        placement = Placement((left - x) / side, (top - y) / side, EM * self.face.advance(character))
         return Glyph(resized(np.asarray(page), size), placement)
+
+
+def bundled_glyphs() -> FontGlyphs:
+    """DejaVu Sans, which comes with matplotlib and so is always there."""
+    from matplotlib import get_data_path
+
+    return FontGlyphs(Face(Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"))
+
+
+def framed(character: str, glyph: Glyph, size: int) -> Glyph:
+    """A closely cropped glyph, framed as `FontGlyphs` frames its own. One that would not fit is made smaller."""
+    ink, crop = Image.fromarray(255 - glyph.pixels), len(glyph.pixels)
+    origin, baseline, advance = (length * crop for length in glyph.placement)
+    left, top, right, bottom = ink.getbbox() or (0, 0, crop, crop)
+    side = max(round(crop * glyph.em / EM), right - left, bottom - top)
+    x, y = (left + right - side) // 2, (top + bottom - side) // 2
+    if not is_ideograph(character):
+        y = max(min(round(baseline - BASELINE * side), top), bottom - side)
+    pixels = 255 - np.asarray(ink.crop((x, y, x + side, y + side)))
+    placement = Placement((origin - x) / side, (baseline - y) / side, advance / side)
+    return Glyph(resized(pixels, size), placement, crop * glyph.em / side)
+
+
+def listed(characters: Sequence[str]) -> str:
+    return "".join(characters[:200]) + "..." * (len(characters) > 200)
 
 
 def is_visible(character: str) -> bool:
@@ -146,4 +184,4 @@ def guess_placement(character: str, box: Box) -> Placement:
     """For a picture that came without metrics."""
     if is_wide(character):
         return Placement(0.5 - EM / 2, BASELINE, EM)
-    return Placement(box.left - _BEARING, BASELINE, box.right - box.left + 2 * _BEARING)
+    return Placement(box.left - BEARING * EM, BASELINE, box.right - box.left + 2 * BEARING * EM)

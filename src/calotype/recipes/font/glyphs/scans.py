@@ -1,6 +1,7 @@
 """Scans and drawings of single glyphs, made to look like glyphs drawn from a font."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from calotype.recipes.font.glyphs.rendering import Box, Grey, ink_box
@@ -9,6 +10,49 @@ _LONGEST_SIDE = 768
 _LEAST_CONTRAST = 0.2
 _SPECK_SHARE = 0.004
 _RIM_SHARE = 0.06
+_SMALLEST_PAGE = 300
+_MOST_PIECES, _FEWEST_IN_A_LINE = 45, 8
+_SMALLEST_PIECE, _LARGEST_IN_A_LINE = 0.015, 0.25
+
+
+def dark_on_light(pixels: Grey) -> Grey:
+    dark = (int(pixels.min()) + int(pixels.max())) / 2
+    is_reversed = (_border(pixels) < dark).mean() > 0.98 and (pixels < dark).mean() > 0.6
+    return 255 - pixels if is_reversed else pixels
+
+
+def _border(pixels: Grey) -> Grey:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+
+
+def shows_many_glyphs(pixels: Grey) -> bool:
+    """Whether a cleaned picture has more pieces than any one character, or several that are all small beside it."""
+    from scipy import ndimage
+    from skimage.segmentation import clear_border
+
+    if max(pixels.shape) < _SMALLEST_PAGE:
+        return False
+    # Closed, so that a grainy stroke is one piece. Grey counts only beside black, so that a shadow is none.
+    ink = (ndimage.grey_opening(pixels, 7) < 160) & (ndimage.minimum_filter(pixels, 9) < 32)
+    if len(_piece_sizes(ink)) + len(_piece_sizes(~ink)) > _MOST_PIECES:
+        return True
+    on_page = _piece_sizes(clear_border(ink))  # The desk around it is one large piece.
+    return len(on_page) >= _FEWEST_IN_A_LINE and max(on_page) < _LARGEST_IN_A_LINE
+
+
+def _piece_sizes(mask: NDArray[np.bool_]) -> list[float]:
+    """The longer side of each piece but specks, as a share of that of all together."""
+    from scipy import ndimage
+
+    def side(window: tuple[slice, slice]) -> int:
+        return int(max(each.stop - each.start for each in window))
+
+    if not mask.any():
+        return []
+    (whole,) = ndimage.find_objects(mask.astype(np.uint8))
+    pieces, _ = ndimage.label(mask, np.ones((3, 3)))
+    sizes = [side(window) / side(whole) for window in ndimage.find_objects(pieces)]
+    return [size for size in sizes if size > _SMALLEST_PIECE]
 
 
 def cleaned(pixels: Grey) -> Grey:
@@ -17,12 +61,8 @@ def cleaned(pixels: Grey) -> Grey:
 
     image = Image.fromarray(pixels)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BILINEAR)
-    pixels = np.asarray(image)
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    dark = (int(pixels.min()) + int(pixels.max())) / 2
-    if (border < dark).mean() > 0.98 and (pixels < dark).mean() > 0.6:  # Light on dark.
-        pixels, border = 255 - pixels, 255 - border
-    if np.median(border) == 255 and pixels.min() < 64:
+    pixels = dark_on_light(np.asarray(image))
+    if np.median(_border(pixels)) == 255 and pixels.min() < 64:
         return pixels
     window = max(pixels.shape) // 3 + 1
     shade = pixels / np.maximum(ndimage.uniform_filter(ndimage.maximum_filter(pixels, window), window), 1)

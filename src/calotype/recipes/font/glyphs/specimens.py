@@ -1,9 +1,10 @@
 """Sheets that show a font's glyphs."""
 
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
+from fontTools.ttLib import TTFont
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
@@ -15,13 +16,15 @@ _TEXT_SIZES = (96, 48, 32, 24, 16)
 _OWN_COLOUR = (30, 90, 190)
 
 
-def specimen(font: bytes, characters: Sequence[str], own: Collection[str]) -> NDArray[np.uint8]:
+def specimen(font: bytes, characters: Sequence[str], own: Container[str]) -> NDArray[np.uint8]:
     """Lines of text at several sizes above a table of glyphs, set in `font`. Those in `own` are blue."""
 
     def sized(size: float) -> ImageFont.FreeTypeFont:
         return ImageFont.FreeTypeFont(io.BytesIO(font), size, layout_engine=ImageFont.Layout.BASIC)
 
-    shown, width = characters[:_MOST_GLYPHS], _CELL * _COLUMNS
+    present = set(map(chr, TTFont(io.BytesIO(font)).getBestCmap()))
+    shown = [character for character in dict.fromkeys(characters) if character in present][:_MOST_GLYPHS]
+    width = _CELL * _COLUMNS
     height = round(1.4 * sum(_TEXT_SIZES)) + _MARGIN + -(-len(shown) // _COLUMNS) * _CELL
     page = Image.new("RGB", (width + 2 * _MARGIN, height + 2 * _MARGIN), "white")
     draw, top = ImageDraw.Draw(page), float(_MARGIN)

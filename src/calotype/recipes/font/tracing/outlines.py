@@ -10,8 +10,8 @@ from calotype.recipes.font.tracing.fitting import fit_outline
 from calotype.recipes.font.tracing.segments import Outline, find_segments, following
 
 _MARGIN = 4
-# Tolerances are in pixels of a glyph with this side. A larger picture is followed no more closely for its size.
-_FINEST_SIDE = 128
+# Tolerances are in pixels at this many to the em. A larger picture is followed no more closely for its size.
+_FINEST_EM = 102
 _SMALLEST_AREA = 1.5
 _NEARLY_LEVEL = 0.2
 _LEAST_BOW = 0.1
@@ -19,13 +19,13 @@ _LEAST_CORNER = np.radians(6)
 _DOUBT = 0.4  # How far to the side a control point may be off.
 
 
-def trace(pixels: NDArray[np.uint8], pen: Any) -> None:
+def trace(pixels: NDArray[np.uint8], pen: Any, em: float) -> None:
     """Draw a black-on-white picture's edges with a fontTools pen, in pixels from its top left corner.
 
-    Ink lies to the right of each contour as the picture is seen, which is TrueType's direction.
+    `em` is the pixels to an em. Ink lies to the right of each contour as the picture is seen, as TrueType wants.
     """
     ink = np.pad(1 - pixels / 255, _MARGIN)
-    scale = max(pixels.shape) / _FINEST_SIDE
+    scale = em / _FINEST_EM
     edges = find_edges(ink, _SMALLEST_AREA * scale**2)
     if not edges:
         return
@@ -36,7 +36,10 @@ def trace(pixels: NDArray[np.uint8], pen: Any) -> None:
     everywhere = np.ones(len(contour), bool)
     outline = fit_outline(outline, ink, is_curve=everywhere, is_smooth=~everywhere)
     is_curve = _heights(outline) > _LEAST_BOW * unit
-    outline = fit_outline(outline, ink, is_curve, _smooth_joins(outline, is_curve, unit))
+    is_smooth = _smooth_joins(outline, is_curve, unit)
+    outline = fit_outline(outline, ink, is_curve, is_smooth)
+    # Some have only now flattened out. Those between two corners can become lines without making a kink.
+    is_curve &= (_heights(outline) > _LEAST_BOW * unit) | is_smooth | is_smooth[following(contour)]
     _level(outline, is_curve, _NEARLY_LEVEL * unit)
     _draw(outline, is_curve, pen)
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from calotype.recipes.font.tracing.edges import Floats, Indices, Points
 
-# Lengths are in pixels of a glyph of 128.
+# Lengths are in pixels, at about 100 to the em.
 _BREAK_TOLERANCE = 0.12  # A segment may end where a polygon that is this close to the edge has a vertex.
 _MOST_BREAKS_SPANNED = 20
 _BLUNTED = 0.5  # How far from a corner the pixels have rounded it off,
