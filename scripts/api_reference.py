@@ -22,7 +22,7 @@ These names are the whole public surface. [Writing a recipe](writing-a-recipe.md
 from the docstrings.
 """
 # Only the engine uses these.
-_INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size"}
+_INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size", "predict_files"}
 
 
 @dataclass(frozen=True)

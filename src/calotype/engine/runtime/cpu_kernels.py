@@ -44,7 +44,7 @@ class _Registration:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._library._destroy()  # type: ignore[no-untyped-call]
+                self._library._destroy()
 
     def _register(self) -> None:
         self._library = torch.library.Library("aten", "IMPL")
@@ -102,7 +102,7 @@ def _may_reroute() -> bool:
 
 def _hidden_from_compiler(kernel: Kernel) -> Kernel:
     """torch.compile must not trace our kernels, but importing it just to say so would take seconds."""
-    return torch.compiler.disable(kernel) if "torch._dynamo" in sys.modules else kernel  # type: ignore[no-any-return]
+    return torch.compiler.disable(kernel) if "torch._dynamo" in sys.modules else kernel
 
 
 class _ForwardConvolutions(TorchFunctionMode):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from calotype.engine.runtime.allocator import keep_freed_memory
+from calotype.engine.runtime.allocator import keep_freed_memory, reserved_heap
 from calotype.engine.runtime.cpu_kernels import (
     fast_convolutions,
     fast_forward_convolutions,
@@ -70,9 +70,14 @@ class Runtime:
         """Faster ways than PyTorch's own on the CPU. Unlike `autocast`, this should cover the backward pass too."""
         return fast_convolutions() if self._prepare_cpu() else nullcontext()
 
-    def fast_cpu_inference(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def fast_cpu_inference(self) -> Iterator[None]:
         """As `fast_cpu_kernels` where no gradient is taken, and without touching the host's other threads."""
-        return fast_forward_convolutions() if self._prepare_cpu() else nullcontext()
+        with ExitStack() as stack:
+            if self._prepare_cpu():
+                stack.enter_context(fast_forward_convolutions())
+                stack.enter_context(_kept_memory())
+            yield
 
     def _prepare_cpu(self) -> bool:
         """Return whether our CPU kernels apply. In a tuned process, make the lasting changes that suit them."""
@@ -90,8 +95,9 @@ class Runtime:
                 stack.enter_context(torch.cuda.device(self.device.index or 0))
             if self._prepare_cpu():
                 stack.enter_context(registered_kernels)  # Once, rather than at every step.
+                stack.enter_context(_kept_memory())
             stack.enter_context(preserved_generators(self.device))
-            stack.enter_context(torch.enable_grad())  # type: ignore[no-untyped-call]
+            stack.enter_context(torch.enable_grad())
             yield
 
     @contextmanager
@@ -126,6 +132,10 @@ class Runtime:
     def synchronize(self) -> None:
         if self.device.type != "cpu":
             torch.accelerator.synchronize()
+
+
+def _kept_memory() -> AbstractContextManager[None]:
+    return nullcontext() if is_tuned() else reserved_heap()
 
 
 @contextmanager
