@@ -7,7 +7,11 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
+import calotype
+from calotype.engine.contract.registry import find_recipe
 from calotype.engine.storage.load_model import open_model
+from calotype.engine.storage.run_folder import RunFolder
+from calotype.engine.training.demo import demo_data
 from tests.runs import assert_same_run, latest_step, metrics, saved_steps, tensors, toy
 
 ONE_STEP = ("--minutes", 1e-9)
@@ -137,3 +141,28 @@ def test_init_takes_optimisers_only_from_a_checkpoint(train):
 
 def test_init_refuses_weights_of_another_shape(train):
     assert "do not fit" in train("second", "--init", train("first").folder, network__width=5, code=1).err
+
+
+def test_the_parent_of_several_processes_checks_settings_without_reading_tensors(train, monkeypatch):
+    train("run", *ONE_STEP)
+    monkeypatch.setattr("calotype.engine.training.api.launch", lambda request, count: 0)
+    monkeypatch.delattr("safetensors.torch.load")
+    train("run", "--processes", 2)
+    assert "cannot resume" in train("run", "--processes", 2, code=2, seed=1).err
+
+
+def test_a_demos_data_is_made_once_and_moves_with_its_run(tmp_path):
+    made = []
+
+    class Demonstrated(find_recipe(toy("Staged"))):
+        @classmethod
+        def demo(cls, folder):
+            made.append(folder)
+            (folder / "a.png").touch()
+            return calotype.Demo(folder, "Squares.", [str(folder / "a.png")], "out.png")
+
+    demo_data(Demonstrated, RunFolder(tmp_path / "run"))
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+    expected = calotype.Demo(moved / "demo-data", "Squares.", [str(moved / "demo-data/a.png")], "out.png")
+    assert demo_data(Demonstrated, RunFolder(moved)) == expected
+    assert len(made) == 1

@@ -1,6 +1,7 @@
 """Keeping freed memory for the next tensor."""
 
 import ctypes
+import mmap
 import os
 import platform
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MADV_HUGEPAGE = 14
 _KEPT_BYTES = 2**30
 # glibc's own limit. Past it, each small tensor that a loop keeps could strand a large block in the heap.
 _LARGEST_KEPT_BLOCK = 2**25
@@ -38,6 +40,8 @@ def reserved_heap() -> Iterator[None]:
     libc.free(libc.malloc(_RESERVED_BLOCK))  # glibc takes blocks from the heap up to the largest size yet freed.
     *room, top = sorted(libc.malloc(_RESERVED_BLOCK) or 0 for _ in range(_RESERVED_BLOCKS))
     for block in room:
+        # The room is faulted in anew by every call, and huge pages make that cheap. NumPy asks for them too.
+        libc.madvise(block - block % mmap.PAGESIZE, _RESERVED_BLOCK, _MADV_HUGEPAGE)
         libc.free(block)
     try:
         yield
@@ -56,6 +60,7 @@ def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None)
     libc.malloc.argtypes, libc.malloc.restype = [ctypes.c_size_t], ctypes.c_void_p
     libc.free.argtypes, libc.free.restype = [ctypes.c_void_p], None
+    libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
     return libc
 
 
