@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
+import warnings
 import zlib
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -43,7 +44,8 @@ def find_recipe(spec: str | RecipeType) -> RecipeType:
     if isinstance(spec, str):
         check_named(spec)
         path, _, name = spec.rpartition(":")
-        found = getattr(_import_file(Path(path)), name, None) if path else _installed("recipes")[spec].load()
+        with warnings.catch_warnings():  # A recipe's libraries, such as SciPy, add filters as they are imported.
+            found = getattr(_import_file(Path(path)), name, None) if path else _installed("recipes")[spec].load()
     if not (isinstance(found, type) and issubclass(found, Recipe)):
         raise UsageError(f"{spec} is not a subclass of calotype.Recipe. Check the class's name.")
     return found
