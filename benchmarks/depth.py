@@ -10,7 +10,7 @@ from calotype.engine.contract.model import Model
 from calotype.engine.runtime.device import Runtime
 from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.data import Item
-from calotype.recipes.depth.settings import BENCHMARK_SHAPE
+from calotype.recipes.depth.networks.fitting import BENCHMARK_SHAPE
 from calotype.recipes.depth.training import Depth
 
 

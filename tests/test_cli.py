@@ -42,7 +42,7 @@ def test_help_never_imports_torch():
         ("prepare --out x deblur", "RECIPE comes first"),
         ("train deblur --init=", "--init is empty"),
         ("train deblur --processes 64 --device cpu --dry-run", "cannot be split"),
-        ("prepare depth x --out y", "nothing to prepare"),
+        ("prepare face x --out y", "nothing to prepare"),
     ],
 )
 def test_a_wrong_call_exits_with_2(cli, words, message, tmp_path, monkeypatch):

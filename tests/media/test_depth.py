@@ -5,8 +5,10 @@ import tifffile
 from PIL import Image
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.depth import as_metres, read_depth, read_intrinsics, read_rgbd_h5, write_depth, write_point_cloud
+from calotype.media.depth import as_metres, read_depth, read_rgbd_h5, write_depth
 from calotype.media.images import write_image
+from calotype.media.intrinsics import read_intrinsics
+from calotype.media.point_clouds import write_point_cloud
 from tests.media.samples import gradient
 
 METRES = np.float32([[0, 0.5, 1.25], [40, 0, 2]])
@@ -43,6 +45,32 @@ def test_a_clear_pixel_is_no_reading(tmp_path):
         assert np.array_equal(as_metres(image, 1000), METRES)
 
 
+@pytest.mark.parametrize("units", [256, 1000])
+def test_the_largest_16_bit_value_is_no_reading(tmp_path, units):
+    marked = np.where(METRES > 0, METRES * units, 65535).astype(np.uint16)
+    write_image(tmp_path / "a.png", marked)
+    tifffile.imwrite(tmp_path / "b.tif", marked)
+    np.save(tmp_path / "c.npy", marked)
+    (tmp_path / "d.pgm").write_bytes(b"P5 3 2 65535\n" + marked.astype(">u2").tobytes())
+    for depth in [*tmp_path.iterdir(), marked]:
+        assert np.array_equal(as_metres(depth, units), METRES)
+
+
+@pytest.mark.parametrize(("sky", "dtype"), [(0, "f4"), (1e10, "f4"), (1e6, "f8"), (65504, "f2"), (65504, "f4")])
+@pytest.mark.parametrize("units", [1, 1000])
+def test_floats_are_metres_without_a_word_and_a_renderers_sky_is_no_reading(tmp_path, caplog, sky, dtype, units):
+    np.save(tmp_path / "render.npy", np.where(METRES > 0, METRES, sky).astype(dtype))
+    assert np.array_equal(read_depth(tmp_path / "render.npy", units), METRES)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("name", ["depth.exr", "depth.npz"])
+def test_formats_that_are_not_read_are_not_called_damaged(tmp_path, name):
+    (tmp_path / name).write_bytes(b"v/1\x01")
+    with pytest.raises(CalotypeError, match=f"{name} .*does not read. Save the depth as .npy"):
+        read_depth(tmp_path / name, 1000)
+
+
 def test_depth_in_memory_is_read_as_its_file_is(tmp_path):
     millimetres, exif = (METRES * 1000).astype(np.uint16), Image.Exif()
     exif[274] = 3
@@ -56,8 +84,8 @@ def test_depth_in_memory_is_read_as_its_file_is(tmp_path):
 
 def test_writing_never_wraps_or_turns_a_reading_into_a_hole(tmp_path, caplog):
     write_depth(tmp_path / "far.png", np.float32([[70, 1e-5, np.nan, -1]]), 1000)
-    assert read_depth(tmp_path / "far.png", 1).tolist() == [[65535, 1, 0, 0]]
-    assert "1 pixels lie past 65.535 m" in caplog.text
+    assert read_depth(tmp_path / "far.png", 1).tolist() == [[65534, 1, 0, 0]]
+    assert "1 pixels lie past 65.534 m" in caplog.text
 
 
 def test_what_is_not_depth_is_refused(tmp_path):

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from calotype.media.depth import write_point_cloud
+from calotype.media.point_clouds import write_point_cloud
 from calotype.recipes.depth.commands import DepthCommands
 from calotype.web.jobs import JobRunner
 

@@ -103,7 +103,11 @@ def test_depth_gives_a_preview_a_dense_map_and_a_point_cloud(visit, predicted, t
     user.page.get_by_label("Steps per metre").fill("2000")
     user.press("Complete")
     assert "60°" in user.message("status", "Without a camera matrix")
-    dense = predicted("depth", "a.png", *given, "--preview", tmp_path / "preview.png")
+    dense = predicted(
+        "depth", "a.png", *given, "--preview", tmp_path / "preview.png", "--confidence", tmp_path / "sure.png"
+    )
+    assert user.pictures("confidence") == [(tmp_path / "sure.png").read_bytes()]
+    assert "median" in user.message("status", "Depth runs from")
     assert user.download("room-dense.png") == dense.read_bytes()
     assert user.pictures("preview") == [(tmp_path / "preview.png").read_bytes()]
     assert decode_rgb(user.pictures("cloud")[0], "cloud").std() > 10

@@ -1,4 +1,4 @@
-"""Depth maps, camera intrinsics and point clouds."""
+"""Depth maps, in metres with 0 for no reading."""
 
 import io
 import logging
@@ -12,45 +12,39 @@ from PIL import Image
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.arrays import read_array, read_hdf5_arrays
-from calotype.media.files.log_once import log_once
 from calotype.media.images import ImageLike, write_image
 from calotype.media.images.decoding import from_pillow, refusing_damage
 from calotype.media.images.picture import Pixels, upright
 from calotype.media.images.raw import RawImage
 from calotype.media.images.reading import read_raw
-from calotype.media.intrinsics import read_intrinsics
-
-__all__ = [
-    "DEPTH_SUFFIXES",
-    "as_metres",
-    "read_depth",
-    "read_intrinsics",
-    "read_rgbd_h5",
-    "write_depth",
-    "write_point_cloud",
-]
 
 log = logging.getLogger(__name__)
 
-DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".npy"})
+DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".pfm", ".npy"})
 
 Metres = NDArray[np.float32]
 
-_LARGEST_COUNT = 2**16 - 1
+_NO_READING = 2**16 - 1
+"""Many sensors write this, where others write 0."""
+_LARGEST_COUNT = _NO_READING - 1
 # No camera sees past this many metres, and no scene ends within this many millimetres.
 _METRES_CEILING = 200
-_VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
+_NEAREST_SCENE = 0.02  # Metres.
+# Renderers fill the sky with the largest half float, or with a number beyond any distance in any units.
+_LARGEST_HALF, _BEYOND_ANY_COUNT, _BEYOND_ANY_METRES = 65504, 1e9, 1e5
+_UNREAD_FORMATS = {".exr": "an OpenEXR file", ".npz": "an archive of arrays"}
 
 
 def read_depth(path: Path, units: float) -> Metres:
     """Height x width metres from a file with `units` per metre; 0 means no reading."""
     _check_units(units)
+    if kind := _UNREAD_FORMATS.get(path.suffix.lower()):
+        raise CalotypeError(
+            f"{path} is {kind}, which calotype does not read. Save the depth as .npy, PFM or float TIFF."
+        )
     samples = read_array(path) if path.suffix.lower() == ".npy" else _shown(read_raw(path))
     readings = _measurements(samples, path)
-    if samples.dtype.kind == "f" and units > 1 and 0 < readings.max() < min(units, _METRES_CEILING):
-        log_once(f"The float depth in {path.parent} is too small for 1/{units:g} m; reading it as metres.")
-        return readings
-    return np.asarray(readings / np.float32(units))
+    return _in_metres(readings, 1 if samples.dtype.kind == "f" and _are_metres(readings, units) else units)
 
 
 def as_metres(depth: ImageLike, units: float) -> Metres:
@@ -64,7 +58,7 @@ def as_metres(depth: ImageLike, units: float) -> Metres:
     samples = np.asarray(depth)
     if samples.dtype.kind not in "uif":
         raise UsageError(f"Depth must be height x width numbers; got {samples.dtype} of shape {samples.shape}.")
-    return np.asarray(_measurements(samples, "The depth map") / np.float32(1 if samples.dtype.kind == "f" else units))
+    return _in_metres(_measurements(samples, "The depth map"), 1 if samples.dtype.kind == "f" else units)
 
 
 def write_depth(path: Path, metres: Metres, units: float) -> None:
@@ -88,24 +82,6 @@ def write_depth(path: Path, metres: Metres, units: float) -> None:
         write_image(path, counts.clip(readings > 0, _LARGEST_COUNT).astype(np.uint16))
     else:
         raise UsageError(f"Cannot write a depth map as {path}. Use .png or .npy.")
-
-
-def write_point_cloud(path: Path, metres: Metres, rgb: Pixels, intrinsics: NDArray[np.floating]) -> None:
-    """Write a coloured point for each reading as binary PLY, in metres: x right, y down, z forward."""
-    rows, columns = np.nonzero(_readings(metres))
-    rays = np.stack([columns, rows, np.ones_like(rows)], axis=1) @ np.linalg.inv(intrinsics).T
-    vertices = np.empty(len(rows), _VERTEX)
-    vertices["position"] = rays * metres[rows, columns, None]
-    vertices["colour"] = rgb[rows, columns]
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        f"element vertex {len(vertices)}",
-        *(f"property float {axis}" for axis in "xyz"),
-        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
-        "end_header\n",
-    ]
-    atomic.write_bytes(path, "\n".join(header).encode() + vertices.tobytes())
 
 
 def read_rgbd_h5(path: Path) -> tuple[Pixels, Metres]:
@@ -147,7 +123,27 @@ def _measurements(samples: Pixels, source: object) -> Metres:
         samples = samples[..., 0]
     if samples.ndim != 2:
         raise CalotypeError(f"{source} has the shape {samples.shape}. Give a depth map with one value a pixel.")
-    return _readings(samples)
+    readings = _readings(samples)
+    marked = (readings == _NO_READING) | (readings >= _BEYOND_ANY_COUNT)
+    if samples.dtype.kind == "f":
+        marked |= readings == _LARGEST_HALF
+    elif samples.itemsize == 2:
+        marked |= samples == np.iinfo(samples.dtype).max
+    readings[marked] = 0
+    return readings
+
+
+def _are_metres(floats: Metres, units: float) -> bool:
+    """Whether the values are too small to be counts of 1 / `units` metres."""
+    if units <= 1 or not floats.any():
+        return False
+    near = np.quantile(floats[floats > 0], 0.25)  # The far ones may be sky.
+    return bool(floats.max() < min(units, _METRES_CEILING) or near < _NEAREST_SCENE * units)
+
+
+def _in_metres(readings: Metres, units: float) -> Metres:
+    metres = readings / np.float32(units)
+    return np.where(metres < _BEYOND_ANY_METRES, metres, np.float32(0))
 
 
 def _readings(values: Pixels) -> Metres:

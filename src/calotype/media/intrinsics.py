@@ -24,7 +24,7 @@ _PARAMETERS = ("f_?x|fl_x", "f_?y|fl_y", "c_?x|ppx", "c_?y|ppy")
 
 def read_intrinsics(path: Path) -> NDArray[np.float64]:
     """[[fx, skew, cx], [0, fy, cy], [0, 0, 1]] in pixels."""
-    values = read_array(path).ravel() if path.suffix.lower() == ".npy" else _numbers(path)
+    values = read_numbers(path)
     if len(values) == 4:
         fx, fy, cx, cy = values
         values = [fx, 0, cx, 0, fy, cy, 0, 0, 1]
@@ -41,7 +41,10 @@ def read_intrinsics(path: Path) -> NDArray[np.float64]:
     return matrix.copy()
 
 
-def _numbers(path: Path) -> list[float]:
+def read_numbers(path: Path) -> list[float]:
+    """The values of the one matrix in a text or .npy file, row by row."""
+    if path.suffix.lower() == ".npy":
+        return [float(value) for value in read_array(path).flat]
     text = unicodedata.normalize("NFKC", read_text(path, MAX_INTRINSICS_BYTES)).replace("\N{MINUS SIGN}", "-")
     text = re.sub(r"#(?![A-Z/0]+[!?]).*", "", text)  # A comment, unlike a spreadsheet's #DIV/0!
     if len(matrices := list(_NAMED_MATRIX.finditer(text))) > 1:

@@ -40,6 +40,35 @@ def test_training_frames_are_never_scored_in_place_of_a_missing_test_split(tmp_p
         data.test_data(tmp_path, settings())
 
 
+def test_each_camera_of_a_kitti_drive_counts(tmp_path, random):
+    colour, depth = scene_frame()
+    for drive, camera in [("train/a", "image_02"), ("train/a", "image_03"), ("val/b", "image_02")]:
+        save(tmp_path / drive / camera / "data/5.png", colour)
+        save(tmp_path / drive / "proj_depth/groundtruth" / camera / "5.png", counts(depth))
+        save(tmp_path / drive / "proj_depth/velodyne_raw" / camera / "5.png", counts(draw_points(depth, 9, random)))
+    found = data.training_data(tmp_path, settings())
+    assert (len(found.train), len(found.validation), found.skipped) == (2, 1, [])
+    assert np.count_nonzero(found.validation.example(0).sparse) == 9
+
+
+def test_a_scan_without_truth_is_scored_on_the_lines_that_are_left_out(tmp_path):
+    colour, depth = scene_frame(shape=(100, 400))
+    save(tmp_path / "street/rgb/1.png", colour)
+    save(tmp_path / "street/sparse/1.png", counts(depth))
+    item = data.test_data(tmp_path, settings(evaluation__sensor="fewer-lines")).example(0)
+    np.testing.assert_allclose(item.sparse + item.truth, depth)
+    assert np.mean(item.sparse > 0) == pytest.approx(0.25, abs=0.02)
+
+
+def test_a_stored_input_may_be_smaller_than_the_truth(tmp_path, random):
+    write_scene(tmp_path, [scene_frame()])
+    save(tmp_path / "sparse/0.png", counts(scene_frame(shape=(12, 16))[1]))
+    frames = data.test_data(tmp_path, settings(data__short_side=None))
+    assert frames.example(0).sparse.shape == (12, 16)
+    item = frames.sample(0, random)
+    assert item.sparse.shape == item.truth.shape and item.sparse.any()
+
+
 def test_nyu_without_its_split_file_keeps_the_official_frames_for_testing(tmp_path):
     for name in ["train/a/1.h5", "train/a/2.h5", "train/a/3.h5", "train/b/1.h5", "val/official/1.h5"]:
         write_h5(tmp_path / name)
@@ -208,7 +237,7 @@ def test_previews_share_one_shape_and_scale_depth_as_training_does(tmp_path, sha
 @pytest.mark.parametrize(("scale", "warned"), [(1, True), (8, False)])
 def test_data_that_misses_the_planes_draws_a_warning_until_it_is_scaled(tmp_path, monkeypatch, scale, warned):
     warnings = []
-    monkeypatch.setattr(data.log, "warning", lambda message, *_: warnings.append(message))
+    monkeypatch.setattr(data.log, "warning", lambda message, *values: warnings.append(message % values))
     write_scene(tmp_path, [(scene_frame()[0], np.full((48, 64), 0.4))])
     found = data.training_data(tmp_path, settings(data__depth_scale=(scale, scale)))
     assert found.facts["median_depth"] == pytest.approx(0.4 * scale)

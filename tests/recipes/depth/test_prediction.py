@@ -7,11 +7,12 @@ from PIL import Image
 
 import calotype
 from calotype.errors import CalotypeError
-from calotype.recipes.depth import fitting, prediction, scoring
+from calotype.recipes.depth import prediction, scoring
 from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.data import Item
+from calotype.recipes.depth.networks import fitting
 from calotype.recipes.depth.scoring import fill_linear, fill_nearest, metrics
-from tests.recipes.depth.frames import counts, save, scene_frame, settings, write_scene
+from tests.recipes.depth.frames import counts, save, scene_frame, write_scene
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +87,7 @@ def test_any_size(model, shape):
 def test_frames_shrink_until_their_points_are_as_close_as_in_training(shape, points, factor):
     depth = np.zeros(shape, np.float32)
     depth.flat[:points] = 1
-    assert fitting.shrink_factor(depth, settings()) == factor
+    assert fitting.shrink_factor(depth, 500) == factor
 
 
 def test_shrinking_never_blends_depth():
@@ -161,7 +162,8 @@ def test_a_folder_goes_on_past_bad_frames(predict, tmp_path):
     ("depth", "message"),
     [
         (np.zeros((48, 64), np.uint16), "no depth at all"),
-        (np.full((24, 32), 2000, np.uint16), "is 32x24"),
+        (np.full((24, 40), 2000, np.uint16), "is 40x24"),
+        (np.full((96, 128), 2000, np.uint16), "is 128x96"),
         (np.full((48, 64), 200, np.uint8), "8 bits"),
         (np.full((48, 64), 3, np.uint16), "Set --units"),
     ],
@@ -187,6 +189,9 @@ def test_wrong_calls_write_nothing(predict, tmp_path):
         (["new.obj"], ".png .npy .ply"),
         (["new.ply"], "--intrinsics"),
         (["new.png", "--units", "0"], "above 0"),
+        (["new.png", "--confidence", tmp_path / "new.png"], "would both write"),
+        (["new.png", "--confidence", tmp_path / "sure.jpg"], ".png .npy"),
+        (["new.ply", "--min-confidence", "50"], "from 0 to 1"),
     ]:
         result = predict(*arguments)
         assert result.code and message in " ".join(result.err.split())
@@ -198,7 +203,7 @@ def test_eval_scores_only_the_holes_beside_both_baselines(cli, tiny_model, tmp_p
     write_scene(tmp_path, [(np.zeros((80, 101, 3), np.uint8), ramp)], units=5000)
     flags = ["--holes", 1, "--units", 5000, "--json"]
     result = json.loads(cli("eval", "depth", "--model", tiny_model, "--data", tmp_path, *flags).out)
-    assert list(result["scores"]) == ["rmse", "mae", "irmse", "imae", "rel", "delta1", "delta2", "delta3"]
+    assert list(result["scores"]) == ["rmse", "mae", "irmse", "imae", "rel", "delta1", "delta2", "delta3", "doubted"]
     assert result["count"] == 1
     assert result["baselines"]["linear"]["rmse"] == pytest.approx(0, abs=1e-5)
     assert 0.01 < result["baselines"]["nearest"]["rmse"] < 0.12
@@ -213,6 +218,37 @@ def test_each_frames_baselines_are_worked_out_once(model, monkeypatch):
     batches = [Item(colour, torch.full((1, 32, 32), 2.0), torch.full((1, 32, 32), true)) for true in (3.0, 5.0, 3.0)]
     assert [scorer.measure(batch)["linear/mae"].item() for batch in batches] == [1, 3, 1]
     assert len(filled) == 2
+
+
+def test_a_model_that_knows_scattered_points_says_when_it_gets_others(model, predict, tmp_path, random):
+    colour, truth = scene_frame(shape=(228, 304))
+    save(tmp_path / "large.png", colour)
+    inputs = {"usual": draw_points(truth, 500, random) * 0.3, "few": draw_points(truth, 86, random)}
+    inputs["line"] = truth * (np.arange(228) == 100)[:, None]
+    for name, sparse in inputs.items():
+        np.save(tmp_path / f"{name}.npy", sparse)
+        said = " ".join(predict(f"{name}.png", color="large.png", depth=f"{name}.npy").err.split())
+        assert ("leave out --model" in said) == (name != "usual")
+        assert "range" not in said and "metres" not in said
+
+
+def test_dense_input_is_not_returned_in_silence(predict, tmp_path):
+    save(tmp_path / "whole.png", counts(scene_frame()[1]))
+    assert "has no holes" in predict("same.png", depth="whole.png").err
+
+
+def test_a_model_without_trust_rejects_lone_readings(model, random):
+    colour, truth = scene_frame()
+    sparse = draw_points(truth, 300, random)
+    sparse[40, 50] = 9
+    assert model.predict(colour, sparse)[40, 50] == 9
+    assert model.predict(colour, sparse, reject_outliers=True)[40, 50] == pytest.approx(truth[40, 50], rel=0.05)
+
+
+def test_the_doubted_share_by_hand():
+    truth, dense, confidence = np.ones((3, 4, 5))
+    dense[0, :3], confidence[0, 1:3] = (2, 3, 1), 0
+    assert scoring.doubted_share(prediction.Completion(dense, confidence), truth) == pytest.approx(4 / 5)
 
 
 def test_metrics_by_hand():

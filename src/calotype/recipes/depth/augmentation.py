@@ -19,6 +19,12 @@ def draw_points(depth: np.ndarray, count: int, random: np.random.Generator) -> n
     return sparse
 
 
+def smooth_noise(shape: tuple[int, ...], grain: float, random: np.random.Generator) -> np.ndarray:
+    """Return noise of about unit spread, in blobs of `grain` pixels."""
+    coarse = random.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2), np.float32)
+    return np.array(Image.fromarray(1.5 * coarse).resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+
+
 def jitter(colour: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Change brightness, contrast and saturation by up to a fifth and hue by up to a tenth, in random order."""
     image = Image.fromarray(colour)
@@ -45,6 +51,13 @@ def collage(
     piece = np.array(stencil)
     nearer = random.uniform(0.4, 0.9) * np.median(depth[depth > 0]) / np.median(front_depth[front_depth > 0])
     return np.where(piece[..., None], front_colour, colour), np.where(piece, front_depth * nearer, depth)
+
+
+def ghost(colour: np.ndarray, other: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Let another picture show faintly on every surface, which makes edges in colour that are none in depth."""
+    pattern = np.array(Image.fromarray(other).resize(colour.shape[1::-1], Image.Resampling.BILINEAR), np.float32) + 20
+    pattern /= pattern.mean()
+    return np.asarray((colour * pattern ** random.uniform(0.1, 0.7)).clip(0, 255), np.uint8)
 
 
 class View:

@@ -15,11 +15,13 @@ from calotype.media.depth import read_depth, read_rgbd_h5
 from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import Skipped, warn_of
 from calotype.media.images import read_rgb, survey_images
-from calotype.recipes.depth.augmentation import View, collage, draw_points, jitter
-from calotype.recipes.depth.fitting import thin, typical_depth
+from calotype.recipes.depth.augmentation import View, collage, ghost, jitter
 from calotype.recipes.depth.layouts import Found, Frame, find_split
-from calotype.recipes.depth.prediction import check_sizes
-from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DataSettings, DepthSettings
+from calotype.recipes.depth.networks import KINDS
+from calotype.recipes.depth.networks.fitting import BENCHMARK_SHAPE, thin
+from calotype.recipes.depth.readings import check_shapes, check_sizes, rescale, typical_depth
+from calotype.recipes.depth.sensors import SENSORS, with_flaws
+from calotype.recipes.depth.settings import DataSettings, DepthSettings
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +46,17 @@ class Frames(Samples):
 
     def sample(self, index: int, random: np.random.Generator) -> Item:
         colour, sparse, truth = self._crop(index, random)
-        count = self.settings.points_for(truth.size)
+        data, count = self.settings.data, self.settings.points_for(truth.size)
         if sparse is not None:
             return Item(colour, thin(sparse, count), truth)
-        if random.random() < self.settings.data.collage:
+        if random.random() < data.collage:
             front = self._crop(int(random.integers(len(self))), random)
             colour, truth = collage((colour, truth), (front.colour, front.truth), random)
-        return Item(colour, draw_points(truth, count, random), truth)
+        if data.ghosts and random.random() < data.ghosts:
+            colour = ghost(colour, self.read(self.frames[random.integers(len(self))]).colour, random)
+        if data.flaws and random.random() < data.flaws:
+            truth = with_flaws(truth, random)
+        return Item(colour, rescale(SENSORS[data.sensor](truth, count, random), truth.shape), truth)
 
     def example(self, index: int) -> Item:
         frame, evaluation = self.frames[index], self.settings.evaluation
@@ -61,8 +67,10 @@ class Frames(Samples):
         if evaluation.holes:
             cut = _squares(truth.shape, evaluation.holes, evaluation.hole_side, random)
             sparse, truth = truth * ~cut, truth * cut
-        elif evaluation.points or sparse is None:
-            sparse = draw_points(truth, evaluation.points or _BENCHMARK_POINTS, random)
+        elif evaluation.sensor or evaluation.points or sparse is None:
+            sparse = SENSORS[evaluation.sensor or "points"](truth, evaluation.points or _BENCHMARK_POINTS, random)
+        if evaluation.sensor == "fewer-lines":
+            truth = truth * (sparse == 0)
         if not (sparse.any() and truth.any()):
             raise CalotypeError(f"{frame.depth} is left with no depth as input, or none to score.")
         return Item(colour, sparse, truth)
@@ -74,7 +82,9 @@ class Frames(Samples):
         height, width = np.minimum(shape * scale, 3 * np.array(self.settings.crop_shape)).clip(32, 320).astype(int)
         usual = self.settings.data.usual_depth_scale  # The bare network knows depth only as training scales it.
         plain = DataSettings(aspect=width / height, zoom=1, rotation=0, jitter=0, depth_scale=(usual, usual))
-        plain = plain.model_copy(update=self.settings.data.model_dump(include={"units", "points", "short_side"}))
+        plain = plain.model_copy(
+            update=self.settings.data.model_dump(include={"units", "points", "short_side", "sensor"})
+        )
         settings = self.settings.model_copy(update={"size": int(height), "data": plain})
         frames, count = Frames(self.frames, settings, self.decoded), min(len(self), 4)
         return [frames.sample(n * len(self) // count, np.random.default_rng(n)) for n in range(count)]
@@ -86,14 +96,16 @@ class Frames(Samples):
             colour = self.decoded.get((frame.depth, "rgb"), lambda: both()[0])
             return Item(colour, None, self.decoded.get(frame.depth, lambda: self._checked(both()[1], frame.depth)))
         colour = self.decoded.get(frame.colour, lambda: read_rgb(frame.colour))
+        truth = self._depth_map(frame.depth)
+        check_sizes(colour, truth, frame.colour, frame.depth)
+        if frame.sparse is None:
+            return Item(colour, None, truth)
+        sparse = self._depth_map(frame.sparse)
+        check_shapes(colour, sparse, frame.colour, frame.sparse)
+        return Item(colour, sparse, truth)
 
-        def depth_map(path: Path) -> np.ndarray:
-            units = self.settings.data.units
-            depth = self.decoded.get(path, lambda: self._checked(read_depth(path, units), path))
-            check_sizes(colour, depth, frame.colour, path)
-            return depth
-
-        return Item(colour, depth_map(frame.sparse) if frame.sparse else None, depth_map(frame.depth))
+    def _depth_map(self, path: Path) -> np.ndarray:
+        return self.decoded.get(path, lambda: self._checked(read_depth(path, self.settings.data.units), path))
 
     def _checked(self, depth: np.ndarray, path: Path) -> np.ndarray:
         typical_depth(depth, self.settings.network.max_depth, path, "data.units (for eval, --units)")
@@ -101,6 +113,8 @@ class Frames(Samples):
 
     def _crop(self, index: int, random: np.random.Generator) -> Item:
         colour, sparse, truth = self.read(self.frames[index])
+        if sparse is not None:
+            sparse = rescale(sparse, truth.shape)
         views = [View(truth.shape, self.settings, random) for _ in range(self.settings.data.tries)]
         crops = [(view, view.depth(truth)) for view in views]
         view, truth = max(crops, key=lambda crop: _relief(crop[1]))
@@ -130,14 +144,10 @@ def training_data(root: Path, settings: DepthSettings) -> Data:
     validation, skipped_too, _ = _usable(find_split(root, "val"), reader)
     if not validation:
         train, validation = hold_out_groups_by_size(train, lambda frame: frame.scene, settings.validation_share)
-    median, max_depth = float(np.median(medians)), settings.network.max_depth
+    median = float(np.median(medians))
     seen_median = median * settings.data.usual_depth_scale
-    if not max_depth / 10 <= seen_median <= max_depth * 0.6:
-        log.warning(
-            "The median depth in %s is %.3g m, but the planes span 0 to %g m, so few of them will be of use. "
-            "Check data.units; then set network.max_depth near %.2g, or with --init set data.depth_scale.",
-            *(root, median, max_depth, median * 4),
-        )
+    if advice := KINDS[settings.network.kind].training_advice(settings.network, seen_median):
+        log.warning("The median depth in %s is %.3g m, but %s", root, seen_median, advice)
     return Data(
         Frames(train, settings, decoded),
         Frames(validation, settings, decoded),

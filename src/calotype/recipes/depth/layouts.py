@@ -1,4 +1,4 @@
-"""Where the frames of a data folder lie: scene folders, or NYUv2's `.h5` files with or without a split file."""
+"""Where the frames of a data folder lie: scene folders, KITTI's drives, or NYUv2's `.h5` files and split file."""
 
 import re
 from collections import defaultdict
@@ -39,6 +39,13 @@ class Frame(NamedTuple):
     sparse: Path | None = None
 
 
+class _Scene(NamedTuple):
+    root: Path
+    colour: Path
+    depth: Path
+    sparse: Path | None
+
+
 Found = tuple[list[Frame], list[Skipped]]
 
 
@@ -48,19 +55,21 @@ def find_split(root: Path, split: str) -> Found:
         return _listed_frames(listed, split)
     folders = {name: _subfolder(root, spellings) for name, spellings in SPLIT_NAMES.items()}
     if not any(folders.values()):
-        return ([], []) if split == "val" else _frames_under(root)
+        return ([], []) if split == "val" else _frames_under(root, split)
     if not folders["test"] and folders["val"] and _subfolder(folders["val"], ("official",)):
         folders["val"], folders["test"] = None, folders["val"]  # NYUv2 keeps its test frames there.
     if folder := folders[split]:
-        return _frames_under(folder)
+        return _frames_under(folder, split)
     if split == "val":
         return [], []
     raise CalotypeError(f"{root} has no {split} folder. Add one, or give --data the folder of frames to use.")
 
 
-def pair_frames(colour: Path, depth: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
+def pair_frames(
+    colour: Path, depth: Path, suffixes: frozenset[str] = _SUFFIXES
+) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
     """Match by name, then by name without the folder's own (KITTI), then by the time in the name (TUM)."""
-    pairs, unpaired = pair_by_name(colour, depth, _SUFFIXES)
+    pairs, unpaired = pair_by_name(colour, depth, suffixes)
     lefts = [path for path, _ in unpaired if path.is_relative_to(colour)]
     rights = [path for path, _ in unpaired if path.is_relative_to(depth)]
     groups: dict[tuple[Path, str], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
@@ -98,33 +107,57 @@ def _pair_by_time(lefts: list[Path], rights: list[Path]) -> list[tuple[Path, Pat
     ]
 
 
-def _frames_under(root: Path) -> Found:
+def _frames_under(root: Path, split: str) -> Found:
     files = find_files(root, _SUFFIXES | {".h5"})
     frames = [Frame(path.parent, path, path) for path in files if path.suffix.lower() == ".h5"]
     skipped: list[Skipped] = []
-    folders = dict.fromkeys(path.parent for path in files)
-    scenes = dict.fromkeys(
-        above.parent
-        for folder in folders
-        for above in [folder, *folder.parents][: len(folder.parts) - len(root.parts)]
-        if above.name.lower() in _FOLDERS["depth"] and _subfolder(above.parent, _FOLDERS["colour"])
-    )
-    read = set()
-    for scene in scenes:
-        colour, depth, sparse = (_subfolder(scene, names) for names in _FOLDERS.values())
-        assert colour and depth
-        pairs, unpaired = pair_frames(colour, depth)
-        points = dict(pair_frames(depth, sparse)[0]) if sparse else {}
-        frames += [Frame(scene, *pair, points.get(pair[1])) for pair in pairs if not sparse or pair[1] in points]
+    read: set[Path | None] = set()
+    for scene in _scenes_under(root, files, split):
+        pairs, unpaired = pair_frames(scene.colour, scene.depth)
         skipped += unpaired
-        skipped += [
-            Skipped(path, f"no file of that name in {sparse}") for _, path in pairs if sparse and path not in points
-        ]
-        read |= {colour, depth, sparse}
+        points = dict(pair_frames(scene.depth, scene.sparse)[0]) if scene.sparse else {}
+        for colour, depth in pairs:
+            if scene.sparse and depth not in points:
+                skipped.append(Skipped(depth, f"no file of that name in {scene.sparse}"))
+            else:
+                frames.append(Frame(scene.root, colour, depth, points.get(depth)))
+        read |= {scene.colour, scene.depth, scene.sparse}
     strays = dict.fromkeys(path.parent for path in files if path.suffix.lower() != ".h5")
     reason = "its pictures are not in a scene's rgb/ or depth/ folder"
     skipped += [Skipped(folder, reason) for folder in strays if read.isdisjoint([folder, *folder.parents])]
     return frames, skipped
+
+
+def _scenes_under(root: Path, files: list[Path], split: str) -> list[_Scene]:
+    folders: dict[Path, None] = {}
+    for parent in dict.fromkeys(path.parent for path in files):
+        below_root = len(parent.parts) - len(root.parts)
+        folders |= dict.fromkeys([parent, *parent.parents][:below_root])
+    scenes = [_kitti_camera(folder) or _scene_of(folder, split) for folder in folders]
+    return list(dict.fromkeys(filter(None, scenes)))
+
+
+def _scene_of(folder: Path, split: str) -> _Scene | None:
+    """Return the scene whose true depth `folder` holds. A scan without dense truth can be scored on its own points."""
+    name, scene = folder.name.lower(), folder.parent
+    is_lone_scan = split == "test" and name in _FOLDERS["sparse"] and not _subfolder(scene, _FOLDERS["depth"])
+    if not (name in _FOLDERS["depth"] or is_lone_scan):
+        return None
+    colour = _subfolder(scene, _FOLDERS["colour"])
+    if colour is None:
+        return None
+    if is_lone_scan:
+        return _Scene(scene, colour, folder, None)
+    return _Scene(scene, colour, _subfolder(scene, _FOLDERS["depth"]) or folder, _subfolder(scene, _FOLDERS["sparse"]))
+
+
+def _kitti_camera(folder: Path) -> _Scene | None:
+    """Return the scene of DRIVE/proj_depth/groundtruth/CAMERA, whose colour is in DRIVE/CAMERA/data."""
+    if folder.parts[-3:-1] != ("proj_depth", "groundtruth"):
+        return None
+    drive = folder.parents[2]
+    colour, sparse = drive / folder.name / "data", drive / "proj_depth" / "velodyne_raw" / folder.name
+    return _Scene(drive, colour, folder, sparse if sparse.is_dir() else None) if colour.is_dir() else None
 
 
 def _subfolder(parent: Path, names: tuple[str, ...]) -> Path | None:

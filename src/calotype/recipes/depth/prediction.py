@@ -1,6 +1,7 @@
 """Completing one frame, from Python and for the commands."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,13 +10,23 @@ from torch import Tensor
 from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.errors import CalotypeError
 from calotype.media.depth import as_metres
+from calotype.media.files.log_once import log_once
 from calotype.media.images import ImageLike, as_rgb
-from calotype.recipes.depth import fitting
-from calotype.recipes.depth.networks import KINDS
+from calotype.recipes.depth.networks import KINDS, fitting
+from calotype.recipes.depth.networks.base import Estimate, TrainedOn
+from calotype.recipes.depth.readings import check_shapes, rescale, typical_depth
 from calotype.recipes.depth.settings import SMALLEST_SIDE, DepthSettings
 from calotype.restoration.tiling import spans
 
 _TILE, _TILE_MARGIN = 512, 96  # Multiples of 32, so that every tile is pooled on the frame's own grid.
+_TOLERANCE = 0.05  # Of a pixel's depth.
+
+
+class Completion(NamedTuple):
+    depth: np.ndarray
+    """Metres."""
+    confidence: np.ndarray
+    """From 0 to 1. It is 1 at a measured pixel that kept its value."""
 
 
 class DepthModel(Model[DepthSettings]):
@@ -24,37 +35,68 @@ class DepthModel(Model[DepthSettings]):
     def __init__(self, settings: DepthSettings, facts: Facts) -> None:
         super().__init__(settings, facts)
         self.network = KINDS[settings.network.kind](settings.network)
-        self.median_depth = facts.get("median_depth", settings.network.max_depth / 4)
-        if not (isinstance(self.median_depth, int | float) and 0 < self.median_depth < np.inf):
+        median_depth = facts.get("median_depth", settings.network.max_depth / 4)
+        if not (isinstance(median_depth, int | float) and 0 < median_depth < np.inf):
             raise CalotypeError("The model's median_depth is not a depth. Copy or convert the model again.")
+        self._trained_on = TrainedOn(settings.data.points, median_depth)
 
-    def predict(self, color: ImageLike, depth: ImageLike, *, units: float = 1000, raw: bool = False) -> np.ndarray:
-        """Return dense depth as float32 metres, from the image `color` and sparse or holed `depth` of its size.
+    def predict(
+        self,
+        color: ImageLike,
+        depth: ImageLike,
+        *,
+        units: float = 1000,
+        raw: bool = False,
+        reject_outliers: bool = False,
+    ) -> np.ndarray:
+        """Return dense depth as float32 metres at the size of the image `color`, from sparse, holed or smaller `depth`.
 
         A floating-point array is in metres; integers and files have `units` per metre. 0, NaN and infinity mean no
-        reading. With `raw`, the network sees the frame as it is, and measured pixels are not kept.
+        reading. Measured pixels keep their values, but for those that `reject_outliers` sets aside as wrong. With
+        `raw`, the network sees the frame as it is, and none is kept.
         """
+        return self.predict_with_confidence(color, depth, units=units, raw=raw, reject_outliers=reject_outliers).depth
+
+    def predict_with_confidence(
+        self,
+        color: ImageLike,
+        depth: ImageLike,
+        *,
+        units: float = 1000,
+        raw: bool = False,
+        reject_outliers: bool = False,
+    ) -> Completion:
+        """Return what `predict` does, and each pixel's confidence from 0 to 1."""
         colour, metres = as_rgb(color), as_metres(depth, units)
-        check_sizes(colour, metres, "The colour image", "the depth map")
-        fitting.typical_depth(metres, self.settings.network.max_depth, "The depth map", "`units`")
-        return self.complete(colour, metres, raw=raw)
+        check_shapes(colour, metres, "The colour image", "the depth map")
+        typical_depth(metres, self.settings.network.max_depth, "The depth map", "`units`")
+        for doubt in self.doubts(colour, metres, raw=raw, reject_outliers=reject_outliers):
+            log_once(f"The depth map {doubt}")
+        return self.complete(colour, metres, raw=raw, reject_outliers=reject_outliers)
 
-    def complete(self, colour: np.ndarray, metres: np.ndarray, *, raw: bool) -> np.ndarray:
-        """`predict` for a frame that has been read and checked."""
-        if raw:
-            return self._run_in_tiles(colour, metres)
-        factor = fitting.shrink_factor(metres, self.settings)
-        colour, small = fitting.shrink(colour, metres, factor)
-        sparse = fitting.thin(small, self.settings.points_for(small.size))
-        scale = self.range_factor(sparse)
-        # The few readings that stay out of range, often a sensor's marks for "too far", must not swamp the rest.
-        dense = self._run(colour, np.minimum(sparse * scale, self.settings.network.max_depth)) / scale
-        if sparse is not small:
-            dense = fitting.meet_measurements(dense, small)
-        return np.where(metres > 0, metres, fitting.enlarge(dense, factor, metres.shape))
+    def complete(
+        self, colour: np.ndarray, metres: np.ndarray, *, raw: bool, reject_outliers: bool = False
+    ) -> Completion:
+        """`predict_with_confidence` for a frame that has been read and checked."""
+        readings = rescale(metres, colour.shape[:2])
+        estimate = self._estimate(colour, readings, raw)
+        if reject_outliers:
+            sound = readings * ~self.network.strays(readings, estimate)
+            if 0 < np.count_nonzero(sound) < np.count_nonzero(readings):
+                readings, estimate = sound, self._estimate(colour, sound, raw)
+        # A reading of a smaller map stands for many pixels, and is not the depth of any one of them.
+        kept = (readings > 0) & (metres.shape == readings.shape and not raw)
+        dense = np.where(kept, readings, estimate.dense)
+        return Completion(dense, np.where(kept, np.float32(1), _confidence(estimate)))
 
-    def range_factor(self, metres: np.ndarray) -> float:
-        return fitting.range_factor(metres, self.median_depth, self.settings.network.max_depth)
+    def doubts(self, colour: np.ndarray, metres: np.ndarray, *, raw: bool, reject_outliers: bool) -> list[str]:
+        """Return what the user should know of a frame, in sentences that follow its name."""
+        if metres.shape == colour.shape[:2] and metres.all() and not (raw or reject_outliers):
+            return [
+                "has no holes, and measured pixels keep their values, so the result is the same. If it was enlarged, "
+                "give it at the sensor's own size; to replace wrong readings, add --reject-outliers."
+            ]
+        return self.network.doubts(rescale(metres, colour.shape[:2]), self._trained_on, raw=raw)
 
     def fold(self) -> None:
         self.network.fold()
@@ -64,7 +106,7 @@ class DepthModel(Model[DepthSettings]):
         return Graph(
             self.network,
             inputs=self._example(2, 72, 100),
-            outputs=("dense",),
+            outputs=self.network.outputs,
             free_axes={"color": axes, "depth": axes},
             other_inputs=self._example(1, 61, 35),
             tolerance=self.settings.network.max_depth * 1e-4,
@@ -78,28 +120,38 @@ class DepthModel(Model[DepthSettings]):
             "depth": (depth + 1) * self.settings.network.max_depth / 4 * (chance < 0.01),
         }
 
-    def _run_in_tiles(self, colour: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    def _estimate(self, colour: np.ndarray, metres: np.ndarray, raw: bool) -> Estimate:
+        if raw:
+            return self._run_in_tiles(colour, metres)
+        return self.network.complete(colour, metres, self._run, self._trained_on)
+
+    def _run_in_tiles(self, colour: np.ndarray, metres: np.ndarray) -> Estimate:
         if metres.size <= fitting.MOST_PIXELS:
             return self._run(colour, metres)
-        dense = np.empty_like(metres)
+        maps = np.empty((len(Estimate._fields), *metres.shape), metres.dtype)
         rows, columns = (spans(side, _TILE, _TILE_MARGIN, stride=_TILE) for side in metres.shape)
         for row, column in itertools.product(rows, columns):
-            tile = self._run(colour[row.read, column.read], metres[row.read, column.read])
-            dense[row.write, column.write] = tile[row.keep, column.keep]
-        return dense
+            tile = np.stack(self._run(colour[row.read, column.read], metres[row.read, column.read]))
+            maps[:, row.write, column.write] = tile[:, row.keep, column.keep]
+        return Estimate(*maps)
 
-    def _run(self, colour: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    def _run(self, colour: np.ndarray, metres: np.ndarray) -> Estimate:
         height, width = metres.shape
         margins = [(0, max(SMALLEST_SIDE - side, 0)) for side in metres.shape]
         padded = np.pad(colour, [*margins, (0, 0)], "edge"), np.pad(metres, margins)
+        batch = self.runtime.move([torch.from_numpy(part)[None] for part in padded])
         with self.inference():
-            dense: Tensor = self.network(*self.runtime.move([torch.from_numpy(part)[None] for part in padded]))
-        return dense[0, :height, :width].float().cpu().numpy()
+            maps = torch.cat(self.network.estimate(*batch))
+        return Estimate(*maps[:, :height, :width].float().cpu().numpy())
 
 
-def check_sizes(colour: np.ndarray, depth: np.ndarray, colour_name: object, depth_name: object) -> None:
-    if colour.shape[:2] != depth.shape:
-        raise CalotypeError(
-            f"{colour_name} is {colour.shape[1]}x{colour.shape[0]}, but {depth_name} is "
-            f"{depth.shape[1]}x{depth.shape[0]}. Align depth to colour, so that both have one size."
-        )
+def _confidence(estimate: Estimate) -> np.ndarray:
+    """Return the chance that a pixel is within the tolerance, if errors follow a Laplace distribution.
+
+    A pixel that lies between much nearer and much farther neighbours is probably on neither surface.
+    """
+    level = np.pad(np.log(estimate.dense.clip(1e-6)), 1, "edge")
+    middle = level[1:-1, 1:-1]
+    beside = np.stack([level[:-2, 1:-1], level[2:, 1:-1], level[1:-1, :-2], level[1:-1, 2:]])
+    afloat = np.minimum(beside.max(0) - middle, middle - beside.min(0)).clip(0)
+    return np.asarray(1 - np.exp(-_TOLERANCE / (estimate.error + 2 * afloat + 1e-4)))

@@ -9,7 +9,8 @@ from torch import Tensor
 from calotype.engine.contract.samples import Samples
 from calotype.engine.contract.scorer import Scorer
 from calotype.recipes.depth.data import Item
-from calotype.recipes.depth.prediction import DepthModel
+from calotype.recipes.depth.prediction import Completion, DepthModel
+from calotype.recipes.depth.readings import rescale
 
 _NEAREST = 1e-4  # Metres. The benchmark takes less for no depth.
 
@@ -29,6 +30,14 @@ def metrics(dense: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         "rel": np.mean(error / true),
         **{f"delta{power}": np.mean(ratio < 1.25**power) for power in (1, 2, 3)},
     }
+
+
+def doubted_share(result: Completion, truth: np.ndarray) -> float:
+    """Return the share of the squared error that lies in the tenth of the scored pixels with the least confidence."""
+    known = truth > _NEAREST
+    squared = np.square(result.depth[known] - truth[known], dtype=np.float64)
+    doubted = np.argsort(result.confidence[known], kind="stable")[: len(squared) // 10]
+    return float(squared[doubted].sum() / max(squared.sum(), 1e-30))
 
 
 def fill_nearest(sparse: np.ndarray) -> np.ndarray:
@@ -72,8 +81,9 @@ class DepthScorer(Scorer[DepthModel]):
             self._baselines[frame] = {
                 f"{baseline}/{name}": value
                 for baseline, fill in [("nearest", fill_nearest), ("linear", fill_linear)]
-                for name, value in metrics(fill(sparse), truth).items()
+                for name, value in metrics(fill(rescale(sparse, truth.shape)), truth).items()
             }
-        dense = self.model.complete(colour, sparse, raw=self.model.settings.evaluation.raw)
-        scores = metrics(dense, truth) | self._baselines[frame]
+        evaluation = self.model.settings.evaluation
+        result = self.model.complete(colour, sparse, raw=evaluation.raw, reject_outliers=evaluation.reject_outliers)
+        scores = metrics(result.depth, truth) | {"doubted": doubted_share(result, truth)} | self._baselines[frame]
         return {name: torch.tensor([value], dtype=torch.float64) for name, value in scores.items()}

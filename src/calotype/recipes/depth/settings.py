@@ -17,15 +17,14 @@ from calotype.engine.config.settings import (
     Weight,
 )
 from calotype.recipes.depth.networks import KINDS
+from calotype.recipes.depth.networks.fitting import BENCHMARK_SHAPE, points_for
 from calotype.recipes.depth.networks.settings import NetworkSettings
-
-BENCHMARK_SHAPE = (228, 304)
-"""The height and width of a frame in the NYUv2 benchmark."""
 
 SMALLEST_SIDE = 29
 """Below this, nothing is left after the encoders' two strides and the U-Net's three poolings."""
 
 Factor = Annotated[float, Field(ge=0.1, le=10)]
+SensorName = Literal["points", "outliers", "zones", "quarter", "lidar", "line", "fewer-lines", "any"]
 
 
 class LossSettings(Section):
@@ -64,6 +63,12 @@ class DataSettings(Section):
     """Depth is multiplied by a random factor between these."""
     collage: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The chance that a piece of another frame is pasted in front, which makes a clean depth edge."""
+    ghosts: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance that another frame's colours show faintly, which makes edges that are none in depth."""
+    sensor: SensorName = "points"
+    """The simulated sensor that reads frames without a sparse map; `any` is another one each time."""
+    flaws: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance that exact depth is given a depth camera's flaws: misalignment, ragged edges, holes and noise."""
 
     @property
     def usual_depth_scale(self) -> float:
@@ -75,6 +80,10 @@ class EvaluationSettings(Section):
     """Score the bare network: no thinning, no range fitting, and measured pixels are not kept."""
     points: Count | None = None
     """Draw this many seeded input points per frame. If empty: the stored sparse map, else 500."""
+    sensor: SensorName | None = None
+    """Simulate this sensor from the true depth, in place of the stored sparse map."""
+    reject_outliers: bool = False
+    """Set aside the readings that the model takes for wrong."""
     holes: Annotated[int, Field(ge=0, le=1000)] = 0
     """If not 0, the input is the dense map less this many seeded squares, and only they are scored."""
     hole_side: Count = 24
@@ -84,6 +93,10 @@ class EvaluationSettings(Section):
     def _check_one_input(self) -> Self:
         if self.points and self.holes:
             raise ValueError("give either `points` or `holes`, not both")
+        if self.sensor and self.holes:
+            raise ValueError("give either `sensor` or `holes`, not both")
+        if self.points and self.sensor not in (None, "points", "outliers"):
+            raise ValueError(f"`points` is for the sensors points and outliers, not for {self.sensor}")
         return self
 
 
@@ -108,7 +121,7 @@ class DepthSettings(Settings):
 
     def points_for(self, pixels: int) -> int:
         """Return how many input points the model expects in a frame of `pixels`."""
-        return max(round(self.data.points * pixels / (BENCHMARK_SHAPE[0] * BENCHMARK_SHAPE[1])), 1)
+        return points_for(self.data.points, pixels)
 
     @model_validator(mode="after")
     def _check_crop(self) -> Self:
@@ -142,9 +155,39 @@ _SMALL: Overrides = {
     "data.depth_scale": (0.8, 1.8),
 }
 
+_UNIVERSAL: Overrides = {
+    "steps": 11_000,
+    "batch_size": 4,
+    "size": 128,
+    "cache_megabytes": 2048,
+    "validate_every": 2000,
+    "preview_every": 2000,
+    "save_every": 1000,
+    "network.kind": "universal",
+    "generator.optimizer": "adamw",
+    "generator.lr": 1.5e-3,
+    "generator.betas": (0.9, 0.98),
+    "generator.weight_decay": 0.03,
+    "generator.clip_norm": 1.0,
+    "generator.schedule": {"kind": "cosine", "warmup": 100, "every": None},
+    "loss.l1": 0.4,
+    "loss.mse": 0.5,
+    "data.short_side": 128,
+    "data.aspect": 1.25,
+    "data.crop": "random",
+    "data.tries": 2,
+    "data.zoom": 2.0,
+    "data.rotation": 0,
+    "data.jitter": 0.3,
+    "data.sensor": "any",
+    "data.ghosts": 0.5,
+    "data.flaws": 0.8,
+}
+
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
+    "universal": _UNIVERSAL,
     "demo": _SMALL | {"data.short_side": None, "steps": 300, "validate_every": 100, "preview_every": 100},
     "tiny": _SMALL
     | {

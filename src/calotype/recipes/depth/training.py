@@ -1,4 +1,4 @@
-"""CostDCNet's training step: the error over the pixels that have a true depth."""
+"""The training step: the error over the pixels that have a true depth."""
 
 from pathlib import Path
 
@@ -33,18 +33,16 @@ class Depth(Recipe[DepthSettings, DepthModel]):
         return {"generator": Group(self.model, self.settings.generator)}
 
     def step(self, batch: data.Item, context: Context) -> Losses:
-        known, weights = batch.truth > 0, self.settings.loss
-        error = (self.model.network(batch.colour, batch.sparse) - batch.truth) * known
-        terms = {}
-        if weights.l1:
-            terms["l1"] = Mean(weights.l1 * error.abs().sum(), known.sum())
-        if weights.mse:
-            terms["mse"] = Mean(weights.mse * error.square().sum(), known.sum())
+        weights, terms = self.settings.loss.model_dump(), {}
+        for name, term in self.model.network.losses(*batch).items():
+            if weight := weights.get(name, 1):
+                terms[name] = Mean(weight * term.total, term.count)
         return {"generator": terms}
 
     def preview(self, batch: data.Item) -> dict[str, Tensor]:
         dots = functional.max_pool2d(batch.sparse, 3, 1, 1)
-        maps = torch.stack([dots, self.model.network(batch.colour, batch.sparse), batch.truth], 1).cpu().numpy()
+        dense = self.model.network.estimate(batch.colour, batch.sparse).dense
+        maps = torch.stack([dots, dense, batch.truth], 1).cpu().numpy()
         rows = np.stack([colour_depth(sample, like=sample[-1]) for sample in maps], 1)
         pictures = [from_pixels(row) for row in (batch.colour.cpu(), *torch.from_numpy(rows))]
         return {"colour-points-completed-true": sheet(*pictures)}

@@ -3,5 +3,6 @@
 from calotype.recipes.depth.networks.base import DepthNetwork
 from calotype.recipes.depth.networks.blend import BlendNet
 from calotype.recipes.depth.networks.costdcnet import CostDCNet
+from calotype.recipes.depth.networks.universal import UniversalNet
 
-KINDS: dict[str, type[DepthNetwork]] = {"published": CostDCNet, "blend": BlendNet}
+KINDS: dict[str, type[DepthNetwork]] = {"published": CostDCNet, "blend": BlendNet, "universal": UniversalNet}

@@ -11,7 +11,7 @@ Width = Annotated[int, Field(ge=1, le=512)]
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """What a pixel's depth is a weighted mean of: the planes, or with `blend` its nearest measurements."""
+    """published (CostDCNet), blend (its encoders, weighing the nearest measurements) or universal (any sensor)."""
     planes: Annotated[int, Field(ge=16, le=256)] = 16
     """Depth planes in the cost volume, evenly spaced from 0 to `max_depth`."""
     max_depth: Annotated[float, Field(ge=0.01, le=10_000)] = 10.0
@@ -27,4 +27,6 @@ class NetworkSettings(Section):
     neighbours: Annotated[int, Field(ge=1, le=32)] = 12
     """How many measurements a pixel weighs (blend)."""
     blend_width: Width = 32
-    """Channels of the layers that weigh them (blend)."""
+    """Channels of the layers that weigh them (blend, universal)."""
+    unet_widths: tuple[Width, Width, Width] = (32, 48, 96)
+    """Channels of the three levels of both 2D U-Nets (universal)."""

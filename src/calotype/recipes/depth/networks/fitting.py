@@ -1,35 +1,23 @@
-"""Making any sensor's frame look like the frames that a model was trained on."""
+"""Making any sensor's frame look like the frames that CostDCNet was trained on."""
 
 import math
 
 import numpy as np
 from PIL import Image
 
-from calotype.errors import CalotypeError
-from calotype.recipes.depth.settings import BENCHMARK_SHAPE, DepthSettings
+BENCHMARK_SHAPE = (228, 304)
+"""The height and width of a frame in the NYUv2 benchmark."""
 
 MOST_PIXELS = 2**19
 """The most that the network sees at once."""
 
-_PLAUSIBLE_MEDIANS = (0.02, 200.0)
 _SEAM_PIXELS = 5
+_COMPARED = 8
 
 
-def typical_depth(depth: np.ndarray, max_depth: float, source: object, units_name: str) -> float:
-    """Return the median of the measurements. Refuse a map with none, or whose units must be wrong."""
-    if not depth.any():
-        raise CalotypeError(
-            f"{source} has no depth at all: every pixel is 0, negative, NaN or infinite. "
-            "Completion needs some measurements; check the file and the sensor."
-        )
-    median = float(np.median(depth[depth > 0]))
-    nearest, farthest = _PLAUSIBLE_MEDIANS
-    if not min(nearest, max_depth / 100) <= median <= max(farthest, max_depth):
-        raise CalotypeError(
-            f"{source} has a median depth of {median:.4g} m, so its units are probably wrong. Set {units_name} "
-            "to the file's steps per metre: 1000 for millimetres, 5000 for TUM, 256 for KITTI, 1 for metres."
-        )
-    return median
+def points_for(points: int, pixels: int) -> int:
+    """Return how many points a frame of `pixels` has at a density of `points` per benchmark frame."""
+    return max(round(points * pixels / math.prod(BENCHMARK_SHAPE)), 1)
 
 
 def range_factor(depth: np.ndarray, trained_median: float, max_depth: float) -> float:
@@ -39,9 +27,9 @@ def range_factor(depth: np.ndarray, trained_median: float, max_depth: float) -> 
     return min(1.0 if 0.5 <= factor <= 2 else factor, max_depth / far)
 
 
-def shrink_factor(depth: np.ndarray, settings: DepthSettings) -> int:
+def shrink_factor(depth: np.ndarray, points: int) -> int:
     """Return by how much to shrink a frame whose points lie too far apart, or that is too large for one pass."""
-    sparseness = settings.points_for(depth.size) / np.count_nonzero(depth)
+    sparseness = points_for(points, depth.size) / np.count_nonzero(depth)
     spare = depth.size / math.prod(BENCHMARK_SHAPE)
     return max(round(math.sqrt(min(sparseness, spare))), math.ceil(math.sqrt(depth.size / MOST_PIXELS)))
 
@@ -89,3 +77,15 @@ def meet_measurements(dense: np.ndarray, measured: np.ndarray) -> np.ndarray:
     error = measured[y, x] / np.maximum(dense[y, x], 1e-6)
     # A reading that is far from the prediction lies across an edge, or is a stray.
     return np.asarray(dense * error.clip(1 / 2, 2) ** np.exp(-distance / _SEAM_PIXELS), np.float32)
+
+
+def lone_readings(depth: np.ndarray) -> np.ndarray:
+    """Mark the readings that at most one of their eight nearest comes within 15% of."""
+    from scipy.spatial import KDTree
+
+    places, levels = np.argwhere(depth), np.log(depth[depth > 0])
+    lone = np.zeros(depth.shape, bool)
+    if len(places) > _COMPARED:
+        _, nearest = KDTree(places).query(places, range(2, _COMPARED + 2))
+        lone[depth > 0] = np.count_nonzero(np.abs(levels[nearest] - levels[:, None]) < 0.15, axis=1) < 2
+    return lone
