@@ -27,6 +27,11 @@ def _kana() -> str:
     return double_byte("euc_jp", 0xA4A1, 0xA5FE) + "ー"
 
 
+def _chinese_symbols() -> str:
+    """With the middle dot and the dash that Chinese is typed with. Python's codec gives Japanese ones."""
+    return double_byte("gb2312", 0xA1A1, 0xA9FE).translate({0x30FB: "·", 0x2015: "—"})
+
+
 def _punctuation() -> str:
     wide = "、。・「」『』《》〈〉【】\uff0c\uff0e\uff1a\uff1b\uff1f\uff01\uff08\uff09\uff5e々"
     return punctuation + _TYPOGRAPHIC + wide
@@ -37,7 +42,7 @@ SETS: dict[str, Callable[[], str]] = {
     "latin": lambda: _ascii() + _ACCENTS + _UNCOMPOSED + _TYPOGRAPHIC,
     "latin-1": lambda: _ascii() + bytes(range(0xA1, 0x100)).decode("latin-1"),
     "punctuation": _punctuation,
-    "gb2312": lambda: double_byte("gb2312", 0xB0A1, 0xF7FE) + double_byte("gb2312", 0xA1A1, 0xA9FE),
+    "gb2312": lambda: double_byte("gb2312", 0xB0A1, 0xF7FE) + _chinese_symbols(),
     "gb2312-1": lambda: double_byte("gb2312", 0xB0A1, 0xD7FE),
     "kana": _kana,
     "jis-1": lambda: _kana() + double_byte("euc_jp", 0xB0A1, 0xCFFE),
