@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 
 from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.sheets import layout
-from calotype.recipes.font.sheets.finding import MARGIN, PER_MM, Page
+from calotype.recipes.font.sheets.finding import Page
+from calotype.recipes.font.sheets.layout import MARGIN, PER_MM
 
 Levels = NDArray[np.float32]
 Numbers = NDArray[np.int32]

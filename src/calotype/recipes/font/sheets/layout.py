@@ -29,6 +29,10 @@ CODE_SIDE = 22
 CODE_CORNERS = [(x, y) for y in (-CODE_SIDE - 3, HEIGHT + 3) for x in (0, WIDTH - CODE_SIDE)]
 """The top left of each QR code. Opposite ones list the same half of the cells, so that any three tell them all."""
 
+# A page that has been found in a photo is laid flat with these pixels to the millimetre, and this much around its grid.
+PER_MM, MARGIN = 12, 3
+FLAT_SIZE = ((WIDTH + 2 * MARGIN) * PER_MM, (HEIGHT + 2 * MARGIN) * PER_MM)
+
 UNUSED = " "
 _FORMAT = b"\xc1"
 _HALF = COLUMNS * ROWS // 2

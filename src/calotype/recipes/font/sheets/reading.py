@@ -13,8 +13,9 @@ from calotype.media.files.finding import open_file
 from calotype.media.images import read_grey
 from calotype.recipes.font.glyphs.rendering import BEARING, Glyph, Grey, Placement, is_wide
 from calotype.recipes.font.sheets import layout
-from calotype.recipes.font.sheets.finding import MARGIN, PER_MM, Page, find_pages
+from calotype.recipes.font.sheets.finding import Page, find_pages
 from calotype.recipes.font.sheets.ink import find_writing
+from calotype.recipes.font.sheets.layout import MARGIN, PER_MM
 
 log = logging.getLogger(__name__)
 
