@@ -16,7 +16,7 @@ from calotype.engine.storage.model_file import encode_model, read_model
 
 def test_help_never_imports_torch():
     calls = [[], *([name] for name in ("demo", "train", "convert", "export", "info", "serve"))]
-    calls += [[name, recipe] for name in ("predict", "prepare", "eval") for recipe in recipe_names()]
+    calls += [[name, recipe] for name in ("predict", "prepare", "eval", "template") for recipe in recipe_names()]
     program = (
         "import sys; from calotype.cli import main\n"
         f"assert not any(main([*words, '--help']) for words in {calls})\n"
@@ -43,6 +43,8 @@ def test_help_never_imports_torch():
         ("train deblur --init=", "--init is empty"),
         ("train deblur --processes 64 --device cpu --dry-run", "cannot be split"),
         ("prepare face x --out y", "nothing to prepare"),
+        ("template depth --out y.pdf", "no pages to fill in"),
+        ("template font --out y.png", "ends in .pdf"),
     ],
 )
 def test_a_wrong_call_exits_with_2(cli, words, message, tmp_path, monkeypatch):

@@ -49,7 +49,7 @@ def flags():
     for command in COMMANDS:
         for words in (
             [[command, recipe] for recipe in recipe_names()]
-            if command in ("predict", "prepare", "eval")
+            if command in ("predict", "prepare", "eval", "template")
             else [[command]]
         ):
             for action in build_parser(words)._actions:

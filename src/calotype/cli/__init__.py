@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from calotype.cli import convert, demo, evaluate, export, info, models, predict, prepare, serve, train
+from calotype.cli import convert, demo, evaluate, export, info, models, predict, prepare, serve, template, train
 from calotype.engine.runtime.console import exit_code_of
 
 COMMANDS = {
@@ -14,6 +14,7 @@ COMMANDS = {
     "prepare": prepare,
     "train": train,
     "eval": evaluate,
+    "template": template,
     "predict": predict,
     "serve": serve,
     "convert": convert,

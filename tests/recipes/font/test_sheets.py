@@ -7,10 +7,12 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
 from calotype.errors import CalotypeError
+from calotype.recipes.font.glyphs.characters import choose_characters
 from calotype.recipes.font.glyphs.folders import open_glyphs
 from calotype.recipes.font.glyphs.rendering import framed
 from calotype.recipes.font.glyphs.scans import cleaned, shows_many_glyphs
 from calotype.recipes.font.sheets import layout
+from calotype.recipes.font.sheets.finding import find_pages
 from calotype.recipes.font.sheets.reading import read_sheets
 from calotype.recipes.font.sheets.template import write_template
 from tests.recipes.font.outlines import assert_sanitary, outline
@@ -59,7 +61,7 @@ def likeness(first, second):
 def test_photos_of_filled_sheets_give_back_every_glyph(filled, predict, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     (photos / "1.jpg").write_bytes(photograph(filled[1], 1, turn=-93, height=2000))
-    (photos / "IMG_2.jpg").write_bytes(photograph(filled[0], 2, turn=184))
+    (photos / "IMG_2.jpg").write_bytes(photograph(filled[0], 2, turn=184, bend=3))
     (photos / "old").mkdir()
     Image.new("L", (64, 64)).save(photos / "old/k.png")
     result = predict(photos)
@@ -115,6 +117,20 @@ def test_three_codes_are_enough_and_two_are_not(filled):
     assert list(read_sheets(pixels, "scan")) == list(CHARACTERS[100:])
     with pytest.raises(CalotypeError, match="only 2 of its 4 corner codes"):
         read_sheets(np.asarray(filled[1])[:2000], "scan")
+
+
+def test_cells_outside_the_photo_are_named(filled, caplog):
+    turned = filled[0].rotate(45, Image.Resampling.BILINEAR, expand=True, fillcolor=200)
+    glyphs = read_sheets(np.asarray(turned)[:, 1000:], "photo")
+    assert "cuts off the cells of abc" in caplog.text and "a" not in glyphs and "j" in glyphs
+
+
+def test_the_command_writes_the_latin_sheets_once(cli, tmp_path):
+    assert cli("template", "font", "--out", tmp_path / "a.pdf").code == 0
+    pages = [find_pages(np.asarray(page), "page")[0].characters for page in printed(tmp_path / "a.pdf")]
+    assert "".join(pages).rstrip() == "".join(choose_characters("latin"))
+    again = cli("template", "font", "--characters", "ascii", "--out", tmp_path / "a.pdf")
+    assert again.code == 1 and "--overwrite" in again.err
 
 
 def test_empty_sheets_are_refused(blank, predict, tmp_path):

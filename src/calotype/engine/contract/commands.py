@@ -14,7 +14,7 @@ class Commands:
     """Flags and actions of one recipe, found through the entry-point group `calotype.commands`.
 
     The defaults suit a model whose `predict` turns one image into another. The command line itself adds
-    --out and --overwrite to `prepare` and `predict`, and --model, --device and --precision to `predict`.
+    --out and --overwrite to `prepare`, `template` and `predict`, and --model, --device and --precision to `predict`.
     """
 
     summary = ""
@@ -37,6 +37,13 @@ class Commands:
     def prepare(self, arguments: Namespace) -> None:
         """Write a data folder as the parsed `arguments` ask, usually through `preparing`."""
         raise UsageError("This recipe has nothing to prepare: give your data folder to `calotype train`.")
+
+    def add_template_arguments(self, parser: ArgumentParser) -> None:
+        """Add the flags of `template` to `parser`."""
+
+    def template(self, arguments: Namespace) -> None:
+        """Write the pages that a user fills in as the input of `predict`, as the parsed `arguments` ask."""
+        raise UsageError("This recipe has no pages to fill in. Give your own files to `calotype predict`.")
 
     def add_eval_arguments(self, parser: ArgumentParser) -> None:
         """Add flags of `eval` to `parser`, which already has --set."""

@@ -1,4 +1,4 @@
-"""The font recipe's flags for `prepare` and `predict`."""
+"""The font recipe's flags for `prepare`, `template` and `predict`."""
 
 from __future__ import annotations
 
@@ -49,6 +49,20 @@ class FontCommands(Commands):
         print(f"{''.join(references)}\nThey are also in references.txt and references.png there.")
         if failures:
             raise CalotypeError("\n  ".join([f"{len(failures)} file(s) were left out:", *failures]))
+
+    def add_template_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--characters", default="latin", metavar="SET|FILE", help=f"{_SETS_HELP} (default: latin)")
+        add("--content", type=Path, metavar="FONT", help="the font of the labels (default: any that is installed)")
+
+    def template(self, arguments: Namespace) -> None:
+        from calotype.recipes.font.glyphs.characters import choose_characters
+        from calotype.recipes.font.sheets.template import write_template
+
+        characters = choose_characters(arguments.characters)
+        pages = write_template(characters, arguments.out, arguments.content, overwrite=arguments.overwrite)
+        print(f"Wrote {len(pages)} page(s) to {arguments.out}. Print and fill in as many as you like, and then give")
+        print("photos or scans of them to `calotype predict font --references`.")
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument

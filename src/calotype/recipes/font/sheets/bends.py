@@ -61,7 +61,7 @@ def _dot_near(pixels: Grey, expected: NDArray[np.float64]) -> NDArray[np.float64
     if contrast.max() < _LEAST_CONTRAST:
         return np.full(2, np.nan)
     row, column = np.unravel_index(contrast.argmax(), contrast.shape)
-    return np.array([x + column, y + row]) + 0.5 - _REACH
+    return np.array([x + column - _REACH + 0.5, y + row - _REACH + 0.5])
 
 
 def _nearby_shift(shifts: Grid, row: int, column: int) -> NDArray[np.float64]:
