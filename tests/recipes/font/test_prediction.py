@@ -142,6 +142,13 @@ def test_the_content_fonts_notices_travel_through_the_model(model, own, fonts):
         )
 
 
+def test_long_work_shows_its_progress(model, own, monkeypatch, caplog):
+    monkeypatch.setattr("calotype.recipes.font.progress._SECONDS_PER_LINE", -1)
+    caplog.set_level("INFO")
+    model.font(own, "BCD")
+    assert "Drawing glyphs: 2 of 3" in caplog.text and "Tracing glyphs: 2 of 3" in caplog.text
+
+
 def test_named_sets_choose_what_is_drawn(predict, own, tmp_path):
     result = predict("--references", own, "--characters", "Punctuation", "--text", "B", "--out", tmp_path / "out")
     assert result.code == 0 and sorted(open_glyphs(tmp_path / "out").characters) == list("./B")

@@ -18,7 +18,9 @@ def with_progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         now = time.monotonic()
-        if now - logged > _SECONDS_PER_LINE and done < total:
-            left = (now - started) * (total - done) / done
+        if done == 1:  # The first may have waited for processes to start, which says nothing of the pace.
+            started = now
+        elif now - max(logged, started) > _SECONDS_PER_LINE and done < total:
+            left = (now - started) * (total - done) / (done - 1)
             log.info("%s: %s of %s, %.0f s left", doing, f"{done:,}", f"{total:,}", left)
             logged = now
