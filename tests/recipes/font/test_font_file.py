@@ -45,10 +45,11 @@ def make_font(path, maps, flavor=None):
     [
         ({(3, 1): UNICODE}, None),
         ({(3, 1): UNICODE}, "woff"),
+        ({(3, 1): UNICODE}, "woff2"),
         ({(0, 3): UNICODE, (3, 1): {ord("l"): "bar"}}, None),
         ({(3, 3): {int.from_bytes(chr(code).encode("gbk")): name for code, name in UNICODE.items()}}, None),
     ],
-    ids=["plain", "woff", "Latin-only Windows map", "GBK map"],
+    ids=["plain", "woff", "woff2", "Latin-only Windows map", "GBK map"],
 )
 def test_the_best_map_decides_what_is_drawn(tmp_path, maps, flavor):
     face = pickle.loads(pickle.dumps(open_face(make_font(tmp_path / "字体 #1.ttf", maps, flavor))))

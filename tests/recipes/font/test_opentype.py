@@ -38,6 +38,13 @@ def test_the_users_lines_kerning_and_ligatures_stay(fonts, tmp_path):
         assert all(getattr(new[tag], field) == getattr(old[tag], field) for field in fields.split())
 
 
+def test_a_full_font_gives_up_its_alternates_to_make_room(fonts, tmp_path, monkeypatch, caplog):
+    path = subset(fonts / "DejaVuSerif.ttf", "AVfil", tmp_path)
+    monkeypatch.setattr("calotype.recipes.font.opentype.building._MOST_GLYPHS", 10)
+    font = built(drawn={"湖": block("湖")}, own_font=open_face(path))
+    assert set(map(ord, "AVfil湖")) <= set(font.getBestCmap()) and "GSUB" not in font and "too full" in caplog.text
+
+
 def test_a_coarse_font_is_scaled_with_its_lines(fonts, tmp_path):
     from fontTools.ttLib.scaleUpem import scale_upem
 
