@@ -6,13 +6,9 @@ from calotype.errors import CalotypeError
 from calotype.recipes.font.glyphs.characters import choose_characters, read_characters
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="file.txt"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
+def read(path, content):
+    path.write_bytes(content.encode())
+    return read_characters(path)
 
 
 @pytest.mark.parametrize(
@@ -25,18 +21,18 @@ def saved(tmp_path):
         ("a.json", '[28246, "0x41", "U+00e9", 63744, 65]'),
     ],
 )
-def test_character_lists(saved, name, content):
-    assert read_characters(saved(content, name)) == ["湖", "A", "é", "\uf900"]
+def test_character_lists(tmp_path, name, content):
+    assert read(tmp_path / name, content) == ["湖", "A", "é", "\uf900"]
 
 
-def test_brackets_in_plain_text_are_characters(saved):
-    assert read_characters(saved("[]{}1")) == list("[]{}1")
+def test_brackets_in_plain_text_are_characters(tmp_path):
+    assert read(tmp_path / "a.txt", "[]{}1") == list("[]{}1")
 
 
 @pytest.mark.parametrize("content", ['["word"]', "[1114112]", '["D800"]', "[true]", '{"a": 1}', "[]", '["41"'])
-def test_bad_character_lists(saved, content):
+def test_bad_character_lists(tmp_path, content):
     with pytest.raises(CalotypeError, match=r"list\.json"):
-        read_characters(saved(content, "list.json"))
+        read(tmp_path / "list.json", content)
 
 
 @pytest.mark.parametrize(
