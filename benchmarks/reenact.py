@@ -1,5 +1,9 @@
-"""The reenact rows: a training step with VGG19 at 128 px, and one frame of many at 256 px."""
+"""The reenact rows: a training step with VGG19 at 128 px, and one frame of many at 256 px.
 
+`python -m benchmarks.reenact PORTRAIT CLIP` times the default model, which has no original to be compared with.
+"""
+
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +11,20 @@ from typing import Any
 
 import numpy as np
 import timm
+import torch
 from safetensors.torch import save_file
 
+import calotype
+from benchmarks.timing import seconds, yard
 from benchmarks.work import Job, Work, paper_model, predictor, training_job
 from calotype.engine.contract.model import Model
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.runtime.host import tune_process
+from calotype.media.faces.boxes import resize
+from calotype.media.images import read_rgb
+from calotype.media.video import VideoReader
+from calotype.recipes.reenact.animation import FRAMES_PER_BATCH
 from calotype.recipes.reenact.data import Pair
-from calotype.recipes.reenact.prediction import FRAMES_PER_BATCH
 from calotype.recipes.reenact.training import Reenact
 
 
@@ -53,3 +64,21 @@ WORK = [
     Work("step, batch 1, 128 px, VGG19", 43, 4.5, _step),
     Work("one frame of many, mode both, 256 px", 6.1, 6, _frames, _frames_onnx),
 ]
+
+
+def time_default_model(portrait: Path, clip: Path) -> None:
+    """One thread on square pictures of 256 pixels, with the driver's landmarks but without decoding or encoding."""
+    tune_process()
+    torch.set_num_threads(1)
+    model, source = calotype.load("reenact", device="cpu"), resize(read_rgb(portrait), 256, 256)
+    frames = np.stack([resize(frame.pixels, 256, 256) for frame in VideoReader(clip)])
+    model.predict(source, frames[:FRAMES_PER_BATCH])
+    start = seconds(lambda: model.predict(source, frames[:FRAMES_PER_BATCH]), model.runtime)
+    whole = seconds(lambda: model.predict(source, frames), model.runtime)
+    frame, unit = (whole - start) / (len(frames) - FRAMES_PER_BATCH), yard()
+    print(f"The first {FRAMES_PER_BATCH} frames take {start:.2f} s, finding both faces and cutting out the head.")
+    print(f"Each further frame takes {1e3 * frame:.1f} ms, or {frame / unit:.4f} yards of {unit:.3f} s.")
+
+
+if __name__ == "__main__":
+    time_default_model(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -26,8 +26,9 @@ def _cases():
         kinds = find_recipe(recipe).settings_type.network_kinds
         if not kinds:
             yield recipe, recipe, {}
-        for kind in kinds:
-            yield f"{recipe}-{kind}", recipe, {"network.kind": kind}
+        for kind, network in kinds.items():
+            if getattr(network, "learns", True):
+                yield f"{recipe}-{kind}", recipe, {"network.kind": kind}
     for adjuster in ADJUSTERS:
         if adjuster != "published":  # That is the case face-published.
             yield f"face-adjuster-{adjuster}", "face", {"network.adjuster": adjuster}

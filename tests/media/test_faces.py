@@ -8,10 +8,14 @@ from PIL import Image
 from skimage.data import astronaut
 
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.faces.boxes import Box, crop, paste
-from calotype.media.faces.detection import find_face, load_detector
+from calotype.media.faces.boxes import Box, crop, paste, resize
+from calotype.media.faces.detection import default_detector, detect_faces, find_face, load_detector, pick_face
+from calotype.media.faces.published import YUNET
 from calotype.media.faces.tracking import find_runs, main_track
+from calotype.media.faces.yunet_network import OnnxYuNet, TorchYuNet
+from calotype.media.images import read_rgb
 from calotype.media.video import Frame
+from tests.shared import DATA
 
 FACE = Box(175, 68, 100)
 PICTURE = np.random.default_rng(0).integers(0, 200, (40, 60, 3), np.uint8)
@@ -21,13 +25,14 @@ boxes = st.builds(Box, st.integers(-9, 59), st.integers(-9, 39), st.integers(10,
 @pytest.mark.parametrize("tilt", [0, 35, -35])
 def test_the_offline_detector_finds_an_upright_or_tilted_face(tilt):
     photo = Image.fromarray(astronaut()).rotate(tilt, center=FACE.centre).crop((0, 0, 400, 280))
-    found = find_face(np.array(photo))
+    found = find_face(np.array(photo), detect_faces)
     assert found.distance(FACE) < 0.15
     assert 80 < found.side < 125
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (10, 900, 3), (100, 100, 3)])
 def test_an_empty_picture_has_no_face(shape):
+    assert find_face(np.zeros(shape, np.uint8), detect_faces) is None
     assert find_face(np.zeros(shape, np.uint8)) is None
 
 
@@ -143,3 +148,56 @@ def test_a_file_that_is_no_detector_is_refused(tmp_path):
     (tmp_path / "notes.onnx").write_text("notes")
     with pytest.raises(CalotypeError, match=r"notes\.onnx"):
         load_detector(tmp_path / "notes.onnx")
+
+
+def test_without_yunet_the_offline_detector_stands_in_and_says_so(monkeypatch, caplog):
+    monkeypatch.setenv("CALOTYPE_MODELS", "")
+    assert default_detector.__wrapped__() is detect_faces
+    assert "offline face detector" in caplog.text
+
+
+def test_faces_are_counted_from_the_left_and_bystanders_not_at_all(caplog):
+    small, large, bystander = Box(0, 0, 60), Box(200, 0, 100), Box(100, 0, 20)
+
+    def pick(number):
+        return pick_face(PICTURE, lambda _: [large, bystander, small], number, "party.jpg")
+
+    assert [pick(1), pick(2)] == [small, large]
+    assert not caplog.text
+    assert pick(None) == large
+    assert "party.jpg has 2 faces. Using the largest, number 2" in caplog.text
+    for number in (0, 3):
+        with pytest.raises(UsageError, match=r"party\.jpg, which has 2 faces"):
+            pick(number)
+
+
+def test_a_face_in_a_video_is_chosen_by_its_number():
+    left, right = Box(0, 0, 60), Box(400, 0, 100)
+    runs = find_runs([Frame(None, Fraction(n, 5)) for n in range(6)], lambda _: [right, left])
+    assert [main_track(runs, 1, number).at(0.5) for number in (None, 1, 2)] == [right, left, right]
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize(("case", "centre"), [("face-close-up", (180, 300)), ("face-small", (1895, 1465))])
+def test_yunet_finds_a_close_up_and_a_small_face_in_4k(case, centre):
+    (face,) = default_detector()(read_rgb(DATA / "inputs-more" / case / "photo.jpg"))
+    assert face.distance(Box.around(*centre, face.side)) < 0.15
+
+
+@pytest.mark.shared
+def test_yunet_finds_one_face_in_each_portrait_and_in_a_tilted_one():
+    portraits = [read_rgb(path) for path in sorted((DATA / "portraits").glob("*/*.jpg"))[::8]]
+    for photo in [*portraits, np.array(Image.fromarray(portraits[0]).rotate(40))]:
+        (face,) = default_detector()(photo)
+        assert face.distance(Box.around(160, 170, 150)) < 0.25
+        assert 110 < face.side < 190
+
+
+@pytest.mark.shared
+def test_yunet_in_pytorch_gives_what_onnx_runtime_gives():
+    pytest.importorskip("onnxruntime")
+    (path,) = YUNET.fetch()
+    pixels = resize(astronaut(), 640, 640).astype(np.float32)
+    for ours, theirs in zip(TorchYuNet(path)(pixels), OnnxYuNet(path)(pixels), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+    assert find_face(astronaut(), load_detector(path)).distance(FACE) < 0.15

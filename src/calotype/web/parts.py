@@ -29,6 +29,15 @@ def upload(label: str, name: str, *, several: bool = False) -> gr.File:
     )
 
 
+def face_number(label: str) -> gr.Textbox:
+    return gr.Textbox(label=label, placeholder="the largest", max_lines=1)
+
+
+def typed(text: str | None) -> str | None:
+    """A text field's value as a flag's, which is left out if the field is empty."""
+    return (text or "").strip() or None
+
+
 def hint(text: str) -> None:
     gr.HTML(f'<p class="hint">{escape(text)}</p>', padding=False)
 

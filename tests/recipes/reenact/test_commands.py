@@ -14,6 +14,7 @@ from calotype.media.synthetic_mark import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader, VideoWriter
 from calotype.recipes.reenact.files import transfer
 from calotype.recipes.reenact.footage import Footage
+from calotype.recipes.reenact.modes import Manner
 from tests.media.samples import make_clip
 from tests.shared import DATA
 
@@ -133,7 +134,7 @@ def test_a_longer_video_needs_no_more_memory(predictor, scene, tmp_path):
         clip = write_clip(tmp_path / f"{count}.mp4", [scene] * count)
         tracemalloc.start()
         footage = [Footage(clip, lambda _: [Box(45, 25, 40)]) for _ in range(2)]
-        transfer(model, *footage, out=tmp_path / f"out-{count}.mp4")
+        transfer(model.animator(Manner()), *footage, out=tmp_path / f"out-{count}.mp4")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 24 * scene.nbytes
@@ -161,6 +162,10 @@ def test_speech_keeps_every_frame_its_sound_and_its_surroundings(predict, tmp_pa
         ("out.png", ["--no-crop", "--box", "90,0,20"], 1, "does not fit"),
         ("out.png", ["--pose-box", "0,0,9"], 2, "needs --pose"),
         ("out.png", ["--detector", "missing.onnx"], 1, "missing.onnx"),
+        ("out.png", ["--pose-face", "1"], 2, "needs --pose"),
+        ("out.png", ["--no-crop", "--face", "1"], 2, "none to choose"),
+        ("out.png", ["--pose-strength", "2.5"], 2, "from 0 to 2"),
+        ("out.png", ["--expression-strength", "nan"], 2, "from 0 to 2"),
         ("out.png", ["--relative"], 2, "has no movement"),
         ("out.png", [], 1, "Found no face"),
     ],

@@ -1,5 +1,6 @@
 """Finding the faces in a picture."""
 
+import logging
 import math
 from collections.abc import Callable
 from functools import cache
@@ -9,8 +10,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import Box
+from calotype.media.faces.choice import choose_face
+from calotype.media.faces.published import YUNET
 from calotype.media.faces.yunet import YuNet
+from calotype.media.faces.yunet_network import OnnxYuNet, TorchYuNet
+
+log = logging.getLogger(__name__)
 
 _SEARCHES = ((200, (0,), 4), (400, (0,), 8), (200, (20, -20, 40, -40), 8))
 """Tried until one finds a face: the picture's longer side, its tilts in degrees, and how many hits must agree."""
@@ -23,7 +30,14 @@ Detector = Callable[[np.ndarray], list[Box]]
 
 def find_face(picture: np.ndarray, detector: Detector | None = None) -> Box | None:
     """Return the largest face's box."""
-    return max((detector or detect_faces)(picture), key=lambda box: box.side, default=None)
+    return max((detector or default_detector())(picture), key=lambda box: box.side, default=None)
+
+
+def pick_face(picture: np.ndarray, detector: Detector, number: int | None, name: object) -> Box | None:
+    """Return the box of face `number` from the left, or else of the largest, which is said if there are several."""
+    if not (faces := detector(picture)):
+        return None
+    return faces[choose_face([face.centre[0] for face in faces], [face.side for face in faces], number, name)]
 
 
 def detect_faces(picture: np.ndarray) -> list[Box]:
@@ -39,10 +53,19 @@ def detect_faces(picture: np.ndarray) -> list[Box]:
 
 
 def load_detector(path: Path | None) -> Detector:
-    """Return the YuNet detector in an ONNX file, or without one the offline detector."""
-    if path is None:
+    """Return the YuNet detector in an ONNX file, or without one the default detector."""
+    return default_detector() if path is None else YuNet(OnnxYuNet(path))
+
+
+@cache
+def default_detector() -> Detector:
+    """The published YuNet, fetched at its first use. Where that fails, the offline detector stands in."""
+    try:
+        (path,) = YUNET.fetch()
+    except CalotypeError as error:
+        log.warning("Using the offline face detector, which misses turned, small and very near faces. %s", error)
         return detect_faces
-    return YuNet(path)
+    return YuNet(TorchYuNet(path))
 
 
 def _search(grey: Image.Image, tilt: float, hits: int) -> list[tuple[float, float, float]]:

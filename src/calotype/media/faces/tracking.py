@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from calotype.media.faces.boxes import Box
+from calotype.media.faces.choice import choose_face
 from calotype.media.faces.detection import Detector
 from calotype.media.video import Frame
 
@@ -66,8 +68,8 @@ def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting
     return runs
 
 
-def main_track(runs: list[list[Sighting]], end: float) -> Track | None:
-    """Follow the one face that is largest for longest, in a video whose last frame is at `end`.
+def main_track(runs: list[list[Sighting]], end: float, number: int | None = None, name: object = "") -> Track | None:
+    """Follow face `number` from the left, or else the one that is largest for longest. The last frame is at `end`.
 
     A run continues an earlier one that ended at about its place and size. Any other may be someone else.
     """
@@ -79,7 +81,10 @@ def main_track(runs: list[list[Sighting]], end: float) -> Track | None:
             people.append([run])
     if not people:
         return None
-    track = Track(max(people, key=lambda person: sum(sighting.box.side for run in person for sighting in run)))
+    boxes = [[sighting.box for sighting in chain.from_iterable(person)] for person in people]
+    places = [fmean(box.centre[0] for box in own) for own in boxes]
+    weights = [sum(box.side for box in own) for own in boxes]
+    track = Track(people[choose_face(places, weights, number, name)])
     for before, after in pairwise(track.spans):
         if after[0] - before[1] <= _PATIENCE:
             before[1] = after[0] = (before[1] + after[0]) / 2

@@ -30,6 +30,7 @@ class FaceCommands(Commands):
         add("--strength", type=float, metavar="X", help="scale the residual adjuster's change (default: edit_strength)")
         add("--scores", action="store_true", help="write the discriminator's scores of each photo as JSON")
         add("--no-crop", action="store_true", help="take a photo's central square, and search for no face")
+        add("--face", type=int, metavar="N", help="which face of a photo, from 1 on the left (default: the largest)")
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.face import files
@@ -38,19 +39,19 @@ class FaceCommands(Commands):
         model.target_attributes(attributes)  # A wrong name or value is refused before any file is opened.
         out, overwrite, sweep = arguments.out, arguments.overwrite, arguments.sweep
         if not arguments.photos:
-            _refuse(arguments, ("scores", "no_crop", "strength"), "needs a PHOTO")
+            _refuse(arguments, ("scores", "no_crop", "face", "strength"), "needs a PHOTO")
             seed, count, table = arguments.seed, arguments.count, arguments.labels
             files.draw(model, attributes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
             return
         _refuse(arguments, ("seed", "count", "labels"), "is for drawing faces, and does not go with a PHOTO")
-        crop = not arguments.no_crop
+        crop, face = not arguments.no_crop, arguments.face
         if arguments.scores:
             _refuse(arguments, ("attribute", "sweep", "strength"), "does not go with --scores, which edits nothing")
-            files.score(model, arguments.photos, out, crop=crop, overwrite=overwrite)
+            files.score(model, arguments.photos, out, crop=crop, face=face, overwrite=overwrite)
         else:
             if arguments.strength is not None:
                 model.set_strength(arguments.strength)
-            files.edit(model, arguments.photos, attributes, out, sweep=sweep, crop=crop, overwrite=overwrite)
+            files.edit(model, arguments.photos, attributes, out, sweep=sweep, crop=crop, face=face, overwrite=overwrite)
 
 
 def parse_attributes(texts: list[str]) -> dict[str, float]:

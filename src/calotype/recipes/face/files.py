@@ -65,6 +65,7 @@ def edit(
     *,
     sweep: str | None,
     crop: bool,
+    face: int | None,
     overwrite: bool,
 ) -> None:
     model.require_adjuster()
@@ -78,9 +79,9 @@ def edit(
         plain = picture.alpha is None and picture.profile is None and picture.pixels.dtype == np.uint8
         photo = picture.pixels if plain else read_rgb(source)
         if sweep:
-            write_image(target, model.sweep(photo, sweep, attributes, crop=crop), synthetic=True)
+            write_image(target, model.sweep(photo, sweep, attributes, crop=crop, face=face), synthetic=True)
             return
-        pixels = model.predict(photo, attributes, crop=crop)
+        pixels = model.predict(photo, attributes, crop=crop, face=face)
         if not plain:  # Only the change is carried over, so the rest keeps its depth and gamut.
             peak = np.iinfo(picture.pixels.dtype).max
             change = (pixels.astype(np.int32) - photo) * (peak // 255)
@@ -90,12 +91,12 @@ def edit(
     process_each(plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite), edit_one)
 
 
-def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, overwrite: bool) -> None:
+def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, face: int | None, overwrite: bool) -> None:
     if not out.is_dir() and out.suffix.lower() in IMAGE_SUFFIXES:
         raise UsageError(f"--scores writes JSON, not {out}. Give --out a .json file or a folder.")
 
     def score_one(source: Path, target: Path) -> None:
-        scores = model.scores(read_rgb(source), crop=crop)
+        scores = model.scores(read_rgb(source), crop=crop, face=face)
         atomic.write_text(target, json.dumps(scores, indent=1, ensure_ascii=False) + "\n")
 
     plan = plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, suffix_for=lambda _: ".json", overwrite=overwrite)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from calotype.errors import CalotypeError
+from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces.boxes import Box, crop, paste, resize
-from calotype.media.faces.detection import find_face
+from calotype.media.faces.detection import default_detector, detect_faces, find_face, pick_face
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,9 @@ def measure_framing(images: Iterable[np.ndarray]) -> list[float]:
     """How square training images frame their faces. Without enough faces among them, CelebA's is assumed."""
     margins = [(_SURVEY_MARGIN, _SURVEY_MARGIN)] * 2 + [(0, 0)]
     padded = (np.pad(resize(image, _SURVEY_SIDE, _SURVEY_SIDE), margins, mode="edge") for image in images)
-    faces = [face for face in map(find_face, padded) if face]
+    # The offline detector, whose boxes are as large as YuNet's, keeps training free of downloads.
+    found = (find_face(image, detect_faces) for image in padded)
+    faces = [face for face in found if face]
     if len(faces) < _FEWEST_FACES:
         return list(CELEBA_FRAMING)
     middle = _SURVEY_MARGIN + _SURVEY_SIDE / 2
@@ -37,11 +39,16 @@ def measure_framing(images: Iterable[np.ndarray]) -> list[float]:
     return [round(float(value), 2) for value in np.median(framings, axis=0)]
 
 
-def locate(photo: np.ndarray, size: int, framing: Sequence[float], *, search: bool) -> Box:
-    """The square to edit. A photo that is no larger than a training image is taken to be framed like one."""
-    if not search or min(photo.shape[:2]) <= size:
+def locate(photo: np.ndarray, size: int, framing: Sequence[float], *, search: bool, number: int | None = None) -> Box:
+    """The square to edit, around face `number` from the left or else the largest.
+
+    A photo that is no larger than a training image is taken to be framed like one.
+    """
+    if number is not None and not search:
+        raise UsageError("A face crop has one face, so there is none to choose. Leave out --face or --no-crop.")
+    if not search or (min(photo.shape[:2]) <= size and number is None):
         return central_square(photo)
-    if face := find_face(photo):
+    if face := pick_face(photo, default_detector(), number, "The photo"):
         growth, lift = framing
         return face.grown(growth, lift=lift)
     if photo.shape[0] != photo.shape[1]:

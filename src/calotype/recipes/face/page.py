@@ -28,6 +28,7 @@ def build(runner: JobRunner) -> None:
             with gr.Tab("Edit a photo"):
                 photo = parts.upload("Photo", "photo")
                 cropped = gr.Checkbox(label="It is cropped already (--no-crop)")
+                face = parts.face_number("Which face, from the left (--face)")
                 edit = gr.Button("Edit", variant="primary")
             parts.hint(parts.SYNTHETIC_NOTICE)
         with parts.Results(runner) as results:
@@ -46,13 +47,15 @@ def build(runner: JobRunner) -> None:
         job.predict(FaceCommands(), folder, attribute=assignments(values), seed=seed, count=_COUNT)
         return {gallery: [str(path) for path in sorted(folder.iterdir())]}
 
-    def run_edit(job: Job, photo: Upload | None, cropped: bool, *values: float) -> parts.Shown:
+    def run_edit(job: Job, photo: Upload | None, cropped: bool, face: str, *values: float) -> parts.Shown:
         source = job.file(photo, "a photo")
         if not assignments(values):
             raise UsageError("Move a slider first, to say what should change.")
         result = job.new_folder() / f"{source.stem}-edited.png"
-        job.predict(FaceCommands(), result, source, attribute=assignments(values), no_crop=cropped)
+        job.predict(
+            FaceCommands(), result, source, attribute=assignments(values), no_crop=cropped, face=parts.typed(face)
+        )
         return {comparison: parts.before_and_after(job, source, result), results.downloads: str(result)}
 
     results.fill([draw.click, seed.submit], run_draw, [seed, *sliders], [gallery, comparison])
-    results.fill([edit.click], run_edit, [photo, cropped, *sliders], [comparison, gallery])
+    results.fill([edit.click], run_edit, [photo, cropped, face, *sliders], [comparison, gallery])

@@ -43,16 +43,25 @@ class FaceModel(Model[FaceSettings]):
         self.discriminator = gan.discriminator_type(network, size, count)
         self.adjuster = adjuster_type(network, size, count) if adjuster_type else None
 
-    def predict(self, photo: Any = None, attributes: Attributes = None, *, seed: int = 0, crop: bool = True) -> Any:
+    def predict(
+        self,
+        photo: Any = None,
+        attributes: Attributes = None,
+        *,
+        seed: int = 0,
+        crop: bool = True,
+        face: int | None = None,
+    ) -> Any:
         """Edit the `attributes` of `photo` or, without one, draw the face of `seed`.
 
         The face in a photo that is larger than the model's images is found and pasted back, unless `crop` is off.
+        `face` chooses among several, from 1 on the left; otherwise the largest is taken.
         """
         if photo is None:
             return next(self.draw(attributes, seed=seed))
         pixels = as_rgb(photo)
-        box, face = self._cut(pixels, crop)
-        (edited,) = self._edit(face, self.target_attributes(attributes)[None])
+        box, image = self._cut(pixels, crop, face)
+        (edited,) = self._edit(image, self.target_attributes(attributes)[None])
         result = put_back(pixels, box, edited, keep_detail=self.require_adjuster().adds_change)
         return Image.fromarray(result) if isinstance(photo, Image.Image) else result
 
@@ -90,16 +99,18 @@ class FaceModel(Model[FaceSettings]):
             for strip in np.split(to_pixels(from_signed(images)), len(numbers)):
                 yield np.hstack(list(strip))
 
-    def sweep(self, photo: Any, name: str, attributes: Attributes = None, *, crop: bool = True) -> np.ndarray:
+    def sweep(
+        self, photo: Any, name: str, attributes: Attributes = None, *, crop: bool = True, face: int | None = None
+    ) -> np.ndarray:
         """A strip of the photo's face with one attribute going from 0 to 1."""
-        _, face = self._cut(as_rgb(photo), crop)
-        return np.hstack(list(self._edit(face, self._along(name, attributes))))
+        _, image = self._cut(as_rgb(photo), crop, face)
+        return np.hstack(list(self._edit(image, self._along(name, attributes))))
 
-    def scores(self, photo: Any, *, crop: bool = True) -> dict[str, Any]:
+    def scores(self, photo: Any, *, crop: bool = True, face: int | None = None) -> dict[str, Any]:
         """The discriminator's belief, from 0 to 1, that the photo is real and that it has each attribute."""
-        _, face = self._cut(as_rgb(photo), crop)
+        _, image = self._cut(as_rgb(photo), crop, face)
         with self.inference():
-            output = self.discriminator(face)
+            output = self.discriminator(image)
         beliefs = dict(zip(self.attributes, output.attributes[0].sigmoid().tolist(), strict=True))
         return {"real": output.real.sigmoid().item(), "attributes": beliefs}
 
@@ -167,8 +178,8 @@ class FaceModel(Model[FaceSettings]):
         targets[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
         return targets
 
-    def _cut(self, photo: np.ndarray, search: bool) -> tuple[boxes.Box, Tensor]:
-        box = locate(photo, self.settings.size, self.facts["framing"], search=search)
+    def _cut(self, photo: np.ndarray, search: bool, number: int | None) -> tuple[boxes.Box, Tensor]:
+        box = locate(photo, self.settings.size, self.facts["framing"], search=search, number=number)
         face = torch.from_numpy(boxes.crop(photo, box, self.settings.size))[None]
         return box, signed_from_pixels(self.runtime.move(face), self.runtime.dtype)
 

@@ -1,1 +1,1 @@
-"""DPE (Pang et al., CVPR 2023): give a portrait the head pose or the expression of another."""
+"""Give a portrait the head pose or the expression of another, by a face mesh or by DPE (Pang et al., CVPR 2023)."""

@@ -6,17 +6,28 @@ from typing import Any
 
 from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
-from calotype.recipes.reenact.modes import MODES
+from calotype.recipes.reenact.models import MODELS
+from calotype.recipes.reenact.modes import MODES, choose_manner
 
 
 def _add_detector(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--detector", type=Path, metavar="FILE.onnx", help="a YuNet face detector, in place of the built-in one"
+        "--detector", type=Path, metavar="FILE.onnx", help="another YuNet face detector, in place of `yunet`"
     )
+
+
+def _check_faces(arguments: Namespace) -> None:
+    for kind, given in (("box", arguments.pose_box), ("face", arguments.pose_face)):
+        if given is not None and not arguments.pose:
+            raise UsageError(f"--pose-{kind} needs --pose. Use --driving-{kind} for the {kind} in --driving.")
+    numbers = arguments.face, arguments.driving_face, arguments.pose_face
+    if arguments.no_crop and any(number is not None for number in numbers):
+        raise UsageError("A face crop has one face, so there is none to choose. Leave out --no-crop.")
 
 
 class ReenactCommands(Commands):
     summary = "give a portrait the head pose or the expression of another video"
+    models = MODELS
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -29,35 +40,58 @@ class ReenactCommands(Commands):
             action="store_true",
             help="add the driver's movement since its first frame to the source's own",
         )
+        for part in ("expression", "pose"):
+            add(
+                f"--{part}-strength",
+                type=float,
+                default=1.0,
+                metavar="0..2",
+                help=f"how far the {part} follows (default: 1)",
+            )
         add("--no-crop", action="store_true", help="the inputs are face crops already")
-        for name in ("source", "driving", "pose"):
-            flag = "--box" if name == "source" else f"--{name}-box"
-            add(flag, metavar="LEFT,TOP,SIDE", help=f"the square around the head in --{name}, in pixels")
+        for name, prefix in (("source", "--"), ("driving", "--driving-"), ("pose", "--pose-")):
+            either = parser.add_mutually_exclusive_group().add_argument
+            either(f"{prefix}face", type=int, metavar="N", help=f"which face of --{name}, from 1 on the left")
+            either(f"{prefix}box", metavar="LEFT,TOP,SIDE", help=f"the square around the head in --{name}, in pixels")
         _add_detector(parser)
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.media.faces.boxes import Box
         from calotype.media.faces.detection import load_detector
+        from calotype.media.files.finding import IMAGE_SUFFIXES
         from calotype.recipes.reenact.files import transfer
         from calotype.recipes.reenact.footage import Footage
 
-        if arguments.pose_box and not arguments.pose:
-            raise UsageError("--pose-box needs --pose. Use --driving-box for the box in --driving.")
+        _check_faces(arguments)
+        manner = choose_manner(
+            arguments.mode,
+            separate_pose=arguments.pose is not None,
+            relative=arguments.relative,
+            expression_strength=arguments.expression_strength,
+            pose_strength=arguments.pose_strength,
+        )
         detector = None if arguments.no_crop else load_detector(arguments.detector)
+        play_gif = arguments.out.suffix.lower() not in IMAGE_SUFFIXES
 
-        def footage(path: Path, box: str | None) -> Footage:
-            return Footage(path, detector, None if box is None else Box.parse(box))
+        def footage(path: Path, box: str | None, face: int | None) -> Footage:
+            return Footage(path, detector, None if box is None else Box.parse(box), face, play_gif=play_gif)
 
         transfer(
-            model,
-            footage(arguments.source, arguments.box),
-            footage(arguments.driving, arguments.driving_box),
-            arguments.pose and footage(arguments.pose, arguments.pose_box),
+            model.animator(manner),
+            footage(arguments.source, arguments.box, arguments.face),
+            footage(arguments.driving, arguments.driving_box, arguments.driving_face),
+            arguments.pose and footage(arguments.pose, arguments.pose_box, arguments.pose_face),
             out=arguments.out,
-            mode=arguments.mode,
-            relative=arguments.relative,
             overwrite=arguments.overwrite,
         )
+
+    def add_eval_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--portraits", metavar="FOLDER", help="photos for the clips to drive (default: the other people's clips)"
+        )
+
+    def eval_overrides(self, arguments: Namespace) -> dict[str, Any]:
+        return {} if arguments.portraits is None else {"evaluation.portraits": arguments.portraits}
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument

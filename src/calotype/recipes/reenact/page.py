@@ -1,9 +1,12 @@
 """A source and a driving video in; the source, moving like the driver, out."""
 
+from typing import Any
+
 import gradio as gr
 
 from calotype.recipes.reenact.commands import ReenactCommands
-from calotype.recipes.reenact.modes import MODES
+from calotype.recipes.reenact.footage import is_animated_gif
+from calotype.recipes.reenact.modes import GREATEST_STRENGTH, MODES
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.web import parts
 from calotype.web.jobs import Job, JobRunner, Upload
@@ -19,28 +22,39 @@ def build(runner: JobRunner) -> None:
             driving = parts.upload("Driving video or picture", "driving")
             mode = gr.Radio(MODES, value="both", label="Transfer")
             relative = gr.Checkbox(label="Relative to the driver's first frame")
+            strengths = [
+                gr.Slider(0, GREATEST_STRENGTH, 1, step=0.05, label=f"{part} strength")
+                for part in ("Expression", "Pose")
+            ]
             with gr.Accordion("Where the faces are", open=False):
                 cropped = gr.Checkbox(label="Both are cropped already (--no-crop)")
-                boxes = [
-                    gr.Textbox(label=label, placeholder="LEFT,TOP,SIDE in pixels", max_lines=1)
-                    for label in ("Head in the source (--box)", "Head in the driver (--driving-box)")
-                ]
+                places = {
+                    "face": parts.face_number("Which face of the source, from the left (--face)"),
+                    "driving_face": parts.face_number("Which face of the driver, from the left (--driving-face)"),
+                    "box": _box("Head in the source (--box)"),
+                    "driving_box": _box("Head in the driver (--driving-box)"),
+                }
             button = gr.Button("Reenact", variant="primary")
             parts.hint(parts.SYNTHETIC_NOTICE)
         with parts.Results(runner) as results:
             video, comparison = parts.video(), parts.comparison(hidden=True)
 
-    def run(
-        job: Job, source: Upload | None, driving: Upload | None, mode: str, relative: bool, cropped: bool, *boxes: str
-    ) -> parts.Shown:
+    fields = {"mode": mode, "relative": relative, "no_crop": cropped, **places}
+    fields["expression_strength"], fields["pose_strength"] = strengths
+
+    def run(job: Job, source: Upload | None, driving: Upload | None, *values: object) -> parts.Shown:
         portrait, driver = job.file(source, "a source"), job.file(driving, "a driving video")
-        moving = parts.is_video(portrait) or parts.is_video(driver)
+        moving = any(parts.is_video(path) or is_animated_gif(path) for path in (portrait, driver))
         result = job.new_folder() / f"{portrait.stem}-reenacted.{'mp4' if moving else 'png'}"
-        box, driving_box = ((text or "").strip() or None for text in boxes)
-        framing = {"no_crop": cropped, "box": box, "driving_box": driving_box}
-        job.predict(ReenactCommands(), result, source=portrait, driving=driver, mode=mode, relative=relative, **framing)
+        flags: dict[str, Any] = dict(zip(fields, values, strict=True))
+        flags |= {name: parts.typed(flags[name]) for name in places}
+        job.predict(ReenactCommands(), result, source=portrait, driving=driver, **flags)
         if moving:
             return {video: str(result), results.downloads: str(result)}
         return {comparison: parts.before_and_after(job, portrait, result), results.downloads: str(result)}
 
-    results.fill([button.click], run, [source, driving, mode, relative, cropped, *boxes], [video, comparison])
+    results.fill([button.click], run, [source, driving, *fields.values()], [video, comparison])
+
+
+def _box(label: str) -> gr.Textbox:
+    return gr.Textbox(label=label, placeholder="LEFT,TOP,SIDE in pixels", max_lines=1)

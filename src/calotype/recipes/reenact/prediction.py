@@ -1,4 +1,4 @@
-"""Reenactment of square face crops."""
+"""The reenact model: one generator, and how to run it on arrays."""
 
 import numpy as np
 import torch
@@ -11,12 +11,12 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces.boxes import resize
 from calotype.media.images import as_rgb
 from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
-from calotype.recipes.reenact.modes import check_mode
+from calotype.recipes.reenact.animation import Animator
+from calotype.recipes.reenact.modes import Manner, choose_manner
 from calotype.recipes.reenact.networks import KINDS
 from calotype.recipes.reenact.networks.base import Generator, Portrait
 from calotype.recipes.reenact.settings import ReenactSettings
-
-FRAMES_PER_BATCH = 4
+from calotype.recipes.reenact.shots import Shot, Take
 
 Picture = np.ndarray | Image.Image
 
@@ -26,30 +26,51 @@ class ReenactModel(Model[ReenactSettings]):
         super().__init__(settings, facts)
         self.generator = KINDS[settings.network.kind](settings.size, settings.network)
 
-    def predict(self, source: Picture, driving: Picture, pose: Picture | None = None, *, mode: str = "both") -> Picture:
-        """Give the face crop `source` the expression, the pose or both of `driving`; `pose` may lend its own.
+    def predict(
+        self,
+        source: Picture,
+        driving: Picture,
+        pose: Picture | None = None,
+        *,
+        mode: str = "both",
+        relative: bool = False,
+        expression_strength: float = 1.0,
+        pose_strength: float = 1.0,
+    ) -> Picture:
+        """Give the portrait `source` the motion of `driving`. The result has the size and type of `source`.
 
-        The drivers are pictures or arrays of frames, N x H x W x 3. The result has the size of `source`.
-        `mode` is what is taken from the drivers: "expression", "pose" or "both".
+        Args:
+            source: A photo for the default model, which finds its largest face; a face crop for a trained one.
+            driving: Such a picture, or an array of frames, N x H x W x 3, which gives N frames.
+            pose: A second driver for the pose. `driving` then gives only the expression.
+            mode: What is taken from the drivers: "expression", "pose" or "both".
+            relative: Whether to add the drivers' movement since their first frames to the source's own.
+            expression_strength: How far the expression follows, from 0 through 1 to an exaggerated 2.
+            pose_strength: The same for the head.
         """
-        check_mode(mode, separate_pose=pose is not None)
-        picture = as_rgb(source)
-        height, width = picture.shape[:2]
-        side = self.generator.source_side(max(height, width))
-        portrait = self.encode(resize(picture, side, side)[None])
-        expressions = self._motions(driving)
-        poses = expressions if pose is None else self._motions(pose)
-        if 1 not in (len(expressions), len(poses)) and len(expressions) != len(poses):
-            raise UsageError(f"`driving` has {len(expressions)} frames, but `pose` has {len(poses)}.")
-        expressions, poses = torch.broadcast_tensors(expressions, poses)
-        results = []
-        for start in range(0, len(poses), FRAMES_PER_BATCH):
-            batch = slice(start, start + FRAMES_PER_BATCH)
-            faces = self.transfer(portrait, expressions[batch], poses[batch], mode=mode)
-            results += [resize(face, width, height) for face in faces]
+        manner = choose_manner(
+            mode,
+            separate_pose=pose is not None,
+            relative=relative,
+            expression_strength=expression_strength,
+            pose_strength=pose_strength,
+        )
+        given = {"driving": driving} if pose is None else {"driving": driving, "pose": pose}
+        shots = {name: _shots(driver) for name, driver in given.items()}
+        if relative and not all(map(_is_clip, given.values())):
+            raise UsageError("A single picture has no movement. Give frames, or leave `relative` out.")
+        counts = [len(own) for own in shots.values()]
+        if min(counts) != 1 and min(counts) != max(counts):
+            raise UsageError(f"`driving` has {counts[0]} frames, but `pose` has {counts[1]}.")
+        drivers = [Take(f"`{name}`", own, still=len(own) == 1) for name, own in shots.items()]
+        portrait = Take("`source`", [Shot(as_rgb(source), None)], still=True)
+        results = list(self.animator(manner).animate(portrait, *drivers))
         if _is_clip(driving) or _is_clip(pose):
             return np.stack(results)
         return Image.fromarray(results[0]) if isinstance(source, Image.Image) else results[0]
+
+    def animator(self, manner: Manner) -> Animator:
+        return Animator(self.generator, self.inference, manner)
 
     def encode(self, crops: np.ndarray) -> Portrait:
         """Encode uint8 crops, N x side x side x 3."""
@@ -78,6 +99,11 @@ class ReenactModel(Model[ReenactSettings]):
     def graph(self) -> Graph:
         from skimage.data import astronaut
 
+        if not self.generator.learns:
+            raise CalotypeError(
+                "This model draws by geometry and has no network of its own, so there is nothing to export. "
+                "Only a trained reenact model becomes an ONNX file."
+            )
         size, photo = self.settings.size, astronaut()
         faces = torch.tensor(np.stack([resize(photo[n : n + 220, 110:330], size, size) for n in range(0, 24, 4)]))
         return Graph(
@@ -88,14 +114,12 @@ class ReenactModel(Model[ReenactSettings]):
             other_inputs={"source": faces[1:2], "driving": faces[3:]},
         )
 
-    def _motions(self, driver: Picture) -> Tensor:
-        size = self.settings.size
-        frames = list(np.asarray(driver)) if _is_clip(driver) else [driver]
-        if not frames:
-            raise UsageError("A driver needs at least one frame.")
-        crops = np.stack([resize(as_rgb(frame), size, size) for frame in frames])
-        starts = range(0, len(crops), FRAMES_PER_BATCH)
-        return torch.cat([self.encode(crops[start : start + FRAMES_PER_BATCH]).motion for start in starts])
+
+def _shots(driver: Picture) -> list[Shot]:
+    frames = list(np.asarray(driver)) if _is_clip(driver) else [driver]
+    if not frames:
+        raise UsageError("A driver needs at least one frame.")
+    return [Shot(as_rgb(frame), None) for frame in frames]
 
 
 def _is_clip(driver: Picture | None) -> bool:

@@ -14,7 +14,8 @@ from calotype.media.faces.tracking import Track, find_runs
 from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.files.outputs import plan_outputs
 from calotype.media.video import VideoReader, VideoWriter
-from calotype.recipes.reenact.footage import MARGIN
+from calotype.media.video.scenes import scenes
+from calotype.recipes.reenact.shots import MARGIN
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ _FEWEST_SIGHTINGS, _MOST_SIGHTINGS = 3, 75
 
 
 def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, overwrite: bool) -> None:
-    """Write a clip for each unbroken appearance of each face. Folders are mirrored, so people stay apart."""
+    """Write a clip for each unbroken appearance of a face in a scene. Folders are mirrored, so people stay apart."""
     if not 16 <= size <= 1024 or size % 2:
         raise UsageError(f"--size should be an even number from 16 to 1024, not {size}.")
     failures = []
@@ -36,7 +37,7 @@ def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, ov
                 failures.append(str(error))
                 continue
             if not found:
-                log.warning("Found no face in %s. A better --detector may.", source)
+                log.warning("Found no face in %s.", source)
             clips += [{"file": path.relative_to(folder).as_posix(), **facts} for path, facts in found]
         if not clips:
             raise CalotypeError("\n  ".join(["No face clip could be cut from these videos.", *failures]))
@@ -48,7 +49,7 @@ def prepare(sources: list[Path], out: Path, size: int, detector: Detector, *, ov
 
 def _cut(source: Path, name: Path, size: int, detector: Detector) -> Iterator[tuple[Path, dict[str, Any]]]:
     with VideoReader(source) as video:
-        runs = find_runs(video, detector)
+        runs = [run for scene in scenes(video) for run in find_runs(scene, detector)]
         pieces = [run[n : n + _MOST_SIGHTINGS] for run in runs for n in range(0, len(run), _MOST_SIGHTINGS)]
         waiting = [Track([piece]) for piece in sorted(pieces) if len(piece) >= _FEWEST_SIGHTINGS]
         paths = {track: name.with_stem(f"{name.stem}#{n:03d}") for n, track in enumerate(waiting, 1)}

@@ -1,17 +1,23 @@
-"""Self-reenactment scores, and how much pose and expression leak into each other."""
+"""Self-reenactment scores, how much pose and expression leak into each other, and scores across people."""
 
+import logging
 import math
 
 import torch
 from torch import Tensor
 
 from calotype.engine.contract.scorer import Scorer, Scores
+from calotype.errors import CalotypeError
+from calotype.media.faces.mesh import face_mesh
 from calotype.nn import metrics
 from calotype.nn.pictures import from_signed, signed_from_pixels
 from calotype.recipes.reenact.data import Animations, Example
+from calotype.recipes.reenact.following import mean_scores, score_pairs
 from calotype.recipes.reenact.moves import moved
 from calotype.recipes.reenact.networks.base import Portrait
 from calotype.recipes.reenact.prediction import ReenactModel
+
+log = logging.getLogger(__name__)
 
 _METRICS = {"psnr": metrics.psnr, "ssim": metrics.ssim, "l1": metrics.l1}
 _HEAD_MOVES = ("shift", "shift", "turn", "zoom")
@@ -59,7 +65,19 @@ class ReenactScorer(Scorer[ReenactModel]):
             if chosen.any():
                 by_move[name] = _ratio(rows["head_in_expression"][chosen], rows["head_in_pose"][chosen])
         result.details = {"clips": clips, "pose_leak_by_move": by_move}
+        if not self.in_training and self.model.settings.evaluation.pairs:
+            self._add_scores_across_people(result, self.samples)
         return result
+
+    def _add_scores_across_people(self, result: Scores, samples: Animations) -> None:
+        try:
+            mesh = face_mesh()
+        except CalotypeError as error:
+            log.warning("The scores across people are left out. %s", error)
+            return
+        pairings = list(score_pairs(self.model, mesh, samples.clips))
+        result.scores |= mean_scores(pairings)
+        result.details["pairs"] = [pairing._asdict() for pairing in pairings]
 
 
 def _change(after: Portrait, before: Portrait) -> Tensor:

@@ -42,6 +42,10 @@ class DataSettings(Section):
 class EvaluationSettings(Section):
     validation_frames: Count = 256
     """The most frames that a validation animates. `eval` animates them all."""
+    pairs: Annotated[int, Field(ge=0)] = 10
+    """How many portraits `eval` drives by the clips of other people."""
+    portraits: str | None = None
+    """A folder of photos for that. If empty, they are first frames of the test clips."""
 
 
 def _lazy_adam(interval: int) -> GroupSettings:

@@ -12,6 +12,7 @@ from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Recipe
 from calotype.engine.contract.samples import Data, Samples
+from calotype.errors import UsageError
 from calotype.nn.adversarial import logistic_loss, r1_penalty
 from calotype.nn.perceptual import Perceptual
 from calotype.nn.pictures import from_signed, sheet, signed_from_pixels
@@ -19,6 +20,7 @@ from calotype.recipes.reenact import data
 from calotype.recipes.reenact.convert import read_original
 from calotype.recipes.reenact.demo import make_demo
 from calotype.recipes.reenact.moves import REFRAMING_AMOUNTS, moved, recoloured, reframed
+from calotype.recipes.reenact.networks import KINDS
 from calotype.recipes.reenact.networks.base import Portrait
 from calotype.recipes.reenact.networks.discriminator import Discriminator
 from calotype.recipes.reenact.prediction import ReenactModel
@@ -133,6 +135,11 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
 
     @classmethod
     def training_data(cls, root: Path, settings: ReenactSettings) -> Data:
+        if not KINDS[settings.network.kind].learns:
+            raise UsageError(
+                f"A {settings.network.kind} model, such as the default one, has no weights to train. "
+                "Leave out --init and network.kind, and choose a --preset."
+            )
         return data.training_data(root, settings)
 
     @classmethod

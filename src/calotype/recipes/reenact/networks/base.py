@@ -1,10 +1,15 @@
 """What training and prediction ask of every kind of generator. Images are N x 3 x H x W in -1..1."""
 
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
+from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
 from calotype.recipes.reenact.networks.settings import NetworkSettings
+from calotype.recipes.reenact.shots import Shot, Take
 
 
 class Portrait(Protocol):
@@ -22,9 +27,17 @@ class Portrait(Protocol):
     def with_expression(self, motion: Tensor) -> "Portrait": ...
 
 
+Watcher = Callable[[list[Shot]], Portrait]
+"""Is given the shots of one take, batch after batch."""
+
+
 class Generator(nn.Module):
+    """As it stands, it works on square crops, and takes a driver's motion as it is."""
+
     reads: ClassVar[tuple[str, ...]]
     """The keys of `NetworkSettings` that it uses."""
+    learns: ClassVar[bool] = True
+    """A kind without weights can be run and scored, but neither trained nor exported."""
 
     def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__()
@@ -48,3 +61,30 @@ class Generator(nn.Module):
 
     def fold(self) -> None:
         """Rewrite the layers in a faster, equivalent form."""
+
+    def watch(self, take: Take, *, as_source: bool) -> Watcher:
+        weight = next(self.parameters())
+
+        def encode_crops(shots: list[Shot]) -> Portrait:
+            side = self.source_side(max(shot.side for shot in shots)) if as_source else self.size
+            crops = torch.from_numpy(np.stack([shot.crop(side) for shot in shots]))
+            return self.encode(signed_from_pixels(crops.to(weight.device), weight.dtype))[0]
+
+        return encode_crops
+
+    def opening(self, motions: Tensor, driver: Take) -> Tensor:
+        """Choose, among a driver's first motions, those that `retarget` is given."""
+        return motions[:1]
+
+    def retarget(self, source: Tensor, motions: Tensor, opening: Tensor, *, relative: bool) -> Tensor:
+        """Turn a driver's motions into ones for the source. If `relative`, only their change counts."""
+        return source + (motions - opening) if relative else motions
+
+    def cautions(self, source: Tensor, motions: Tensor, part: str) -> list[str]:
+        """Say what it cannot show of these motions' `part`, which is "expression" or "pose"."""
+        return []
+
+    def frames(self, portrait: Portrait, shots: list[Shot]) -> list[np.ndarray]:
+        """Return each shot's whole picture with its face replaced. One face may serve them all."""
+        faces = to_pixels(from_signed(portrait.image.expand(len(shots), -1, -1, -1)))
+        return [shot.with_face(face) for shot, face in zip(shots, faces, strict=True)]

@@ -9,7 +9,7 @@ from calotype.engine.config.settings import Section
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """published (DPE's networks), or warp (a small one that only warps its source and learns in minutes)."""
+    """published (DPE's networks), warp (a small one that learns in minutes) or mesh (which learns nothing)."""
     width: Annotated[int, Field(ge=4, le=2048, multiple_of=4)] = 512
     """Channels in the widest layers, and the length of DPE's code."""
     motion: Annotated[int, Field(ge=1, le=512)] = 20
