@@ -71,8 +71,8 @@ def _print_text(model: Model[Any], header: Header, summary: dict[str, Any]) -> N
     tables.print_table(["Layer", "Type", "Weight", "Parameters"], rows, text_columns=3)
 
 
-def _print_tree(blocks: Sequence[LayerSummary], margin: str) -> None:
-    for block in blocks:
-        branch, below = ("└─ ", "   ") if block is blocks[-1] else ("├─ ", "│  ")
-        print(f"{margin}{branch}{block.name}: {block.kind} ({block.parameters:,})")
-        _print_tree(block.parts, margin + below)
+def _print_tree(layers: Sequence[LayerSummary], margin: str) -> None:
+    for layer in layers:
+        branch, below = ("└─ ", "   ") if layer is layers[-1] else ("├─ ", "│  ")
+        print(f"{margin}{branch}{layer.name}: {layer.kind} ({layer.parameters:,})")
+        _print_tree(layer.parts, margin + below)

@@ -1,1 +1,1 @@
-"""The only code that opens a user's media files."""
+"""The readers and writers that are not one recipe's own."""

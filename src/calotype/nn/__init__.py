@@ -1,1 +1,1 @@
-"""Layers, losses and metrics that two or more recipes use."""
+"""Tensor code that belongs to no one method: losses, metrics, backbones and faster CPU convolutions."""

@@ -84,11 +84,11 @@ class Perceptual(nn.Module):
         targets = {id(target): target for _, target in pairs}
         with torch.no_grad():
             wanted = dict(zip(targets, self._maps(list(targets.values())), strict=True))
-        errors = [
-            functional.l1_loss(*both)
-            for maps, (_, target) in zip(self._maps([output for output, _ in pairs]), pairs, strict=True)
-            for both in zip(maps, wanted[id(target)], strict=True)
-        ]
+        found = self._maps([output for output, _ in pairs])
+        errors = []
+        for maps, (_, target) in zip(found, pairs, strict=True):
+            for ours, theirs in zip(maps, wanted[id(target)], strict=True):
+                errors.append(functional.l1_loss(ours, theirs))
         return torch.stack(errors).view(len(pairs), len(self.factors), -1)
 
     def _maps(self, batches: list[Tensor]) -> list[tuple[Tensor, ...]]:
@@ -97,7 +97,8 @@ class Perceptual(nn.Module):
         for factor in self.factors:
             scaled = shrink(images, factor)
             maps += [scaled] if self.backbone is None else self.backbone(imagenet_normalise(from_signed(scaled)))
-        return list(zip(*(whole.chunk(len(batches)) for whole in maps), strict=True))
+        by_batch = [whole.chunk(len(batches)) for whole in maps]
+        return list(zip(*by_batch, strict=True))
 
 
 def load_lpips(name: str) -> nn.Module:

@@ -24,14 +24,16 @@ def check_weights(expected: Mapping[str, Tensor], weights: Mapping[str, Tensor],
             if weights[name].shape != expected[name].shape
         ],
     }
-    if found := [f"{len(names)} {fault} ({_first(names)})" for fault, names in faults.items() if names]:
+    found = [f"{len(names)} {fault} ({_first(names)})" for fault, names in faults.items() if names]
+    if found:
         raise CalotypeError(
             f"The weights in {source} do not fit this network. Tensors: {'; '.join(found)}. "
             "Check that the file belongs to this recipe and these settings."
         )
     # A sum is finite only if every element is, and is several times quicker to take.
     suspects = [name for name in shared if not weights[name].sum().isfinite()]
-    if spoilt := [name for name in suspects if not weights[name].isfinite().all()]:
+    spoilt = [name for name in suspects if not weights[name].isfinite().all()]
+    if spoilt:
         raise CalotypeError(f"{source} holds NaN or infinite weights ({_first(spoilt)}). Use an earlier file.")
 
 

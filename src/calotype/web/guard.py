@@ -40,7 +40,7 @@ class Guard:
     """With `names`, only requests addressed to one of them pass, so that no site can pose as this machine."""
 
     def __init__(self, app: ASGIApp, runner: JobRunner, names: Collection[str] | None) -> None:
-        self._app, self._workshop, self._names = app, runner, names
+        self._app, self._runner, self._names = app, runner, names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -69,7 +69,7 @@ class Guard:
             self._check_files({"path": path.removeprefix(_FILE)})
         elif request.method == "POST" and path == _UPLOAD:
             _check_length(request, UPLOAD_BYTES)
-            await run_in_threadpool(self._workshop.make_room)
+            await run_in_threadpool(self._runner.make_room)
         elif request.method == "POST" and path == _RUN:
             _check_length(request, _FORM_BYTES)
             body = await request.body()
@@ -83,7 +83,7 @@ class Guard:
         return request.receive
 
     def _check_files(self, entry: dict[str, Any]) -> None:
-        if "path" in entry and not self._workshop.holds(str(entry["path"])):
+        if "path" in entry and not self._runner.holds(str(entry["path"])):
             raise _Refusal(403, "That file is not one of this page's. Reload the page, and add it again.")
 
 

@@ -16,6 +16,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.model import Model
+from calotype.engine.runtime.console import handled_by
 from calotype.errors import CalotypeError, UsageError, is_out_of_memory
 from calotype.media.files.limits import MEGABYTE
 
@@ -46,13 +47,11 @@ class JobRunner:
                 _interrupt()
             self.make_room()
             job = Job(self.model, Path(tempfile.mkdtemp(prefix="job-", dir=self.folder)))
-            logging.getLogger("calotype").addHandler(listener := _Listener(job))
-            try:
-                yield job
-            except Exception as error:
-                job.error = job.as_user_knows_it(_explain(error))
-            finally:
-                logging.getLogger("calotype").removeHandler(listener)
+            with handled_by(_Listener(job)):
+                try:
+                    yield job
+                except Exception as error:
+                    job.error = job.as_user_knows_it(_explain(error))
 
     def make_room(self) -> None:
         """Delete the oldest uploads and results, once the folder is past its limit."""
@@ -113,13 +112,16 @@ class Job:
             for value in given if isinstance(given, list) else [given]:
                 if value is not None and value is not False:
                     words.append(flag if value is True else f"{flag}={value}")
-        commands.add_predict_arguments(parser := _Parser())
-        commands.predict(self._model, parser.parse_args(words, Namespace(out=out, overwrite=False)))
+        parser = _Parser()
+        commands.add_predict_arguments(parser)
+        arguments = parser.parse_args(words, Namespace(out=out, overwrite=False))
+        commands.predict(self._model, arguments)
 
     def as_user_knows_it(self, message: str) -> str:
         """Leave only the names of this job's files."""
         folder = re.escape(f"{self._folder}{os.sep}") + r"\w+"
-        return re.sub(folder, "the upload", re.sub(folder + re.escape(os.sep), "", message))
+        message = re.sub(folder + re.escape(os.sep), "", message)
+        return re.sub(folder, "the upload", message)
 
 
 class _Parser(ArgumentParser):

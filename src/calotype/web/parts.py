@@ -74,7 +74,8 @@ def video(*, hidden: bool = False) -> gr.Video:
 
 def before_and_after(job: Job, source: Path, result: Path) -> tuple[str, str]:
     """The source as calotype reads it, which a browser may not be able to do, and the result's own file."""
-    write_picture(before := job.new_folder() / "before.png", read_picture(source))
+    before = job.new_folder() / "before.png"
+    write_picture(before, read_picture(source))
     return str(before), str(result)
 
 
@@ -86,7 +87,7 @@ class Results:
     """The column of results: messages, the views made inside this block, and the files to download."""
 
     def __init__(self, runner: JobRunner) -> None:
-        self._workshop = runner
+        self._runner = runner
 
     def __enter__(self) -> "Results":
         self._column = gr.Column(scale=2)
@@ -104,12 +105,11 @@ class Results:
 
         def run(*values: Any) -> Shown:
             shown: Shown = {views[0]: None}  # After a failure, the next job needs a place to show its progress.
-            with self._workshop.job() as job:
+            with self._runner.job() as job:
                 shown = work(job, *values)
-            lines = [f'<p role="alert">{escape(job.error)}</p>'] * bool(job.error)
-            lines += [f'<p role="status">{escape(note)}</p>' for note in job.notes if note not in job.error]
+            messages = _messages_of(job)
             updates = {each: gr.update(value=shown.get(each), visible=each in shown) for each in outputs}
-            return updates | {self._messages: gr.update(value="".join(lines), visible=bool(lines))}
+            return updates | {self._messages: gr.update(value=messages, visible=bool(messages))}
 
         gr.on(
             triggers,
@@ -122,3 +122,9 @@ class Results:
             show_progress_on=views,
             api_visibility="undocumented",
         )
+
+
+def _messages_of(job: Job) -> str:
+    alert = f'<p role="alert">{escape(job.error)}</p>' if job.error else ""
+    notes = [f'<p role="status">{escape(note)}</p>' for note in job.notes if note not in job.error]
+    return alert + "".join(notes)

@@ -12,8 +12,11 @@ TITLE = "Try the model"
 
 
 def build(runner: JobRunner) -> None:
-    if (kind := type(runner.model)).predict is Model.predict:
-        raise CalotypeError(f"{kind.__name__} cannot be served. Give it a `predict` that takes and returns an image.")
+    model_type = type(runner.model)
+    if model_type.predict is Model.predict:
+        raise CalotypeError(
+            f"{model_type.__name__} cannot be served. Give it a `predict` that takes and returns an image."
+        )
     with gr.Row():
         with gr.Column():
             image = parts.upload("Image", "image")
@@ -23,7 +26,8 @@ def build(runner: JobRunner) -> None:
 
     def run(job: Job, image: Upload | None) -> parts.Shown:
         source = job.file(image, "an image")
-        job.predict(Commands(), result := job.new_folder() / f"{source.stem}-result.png", source)
+        result = job.new_folder() / f"{source.stem}-result.png"
+        job.predict(Commands(), result, source)
         return {view: str(result), results.downloads: str(result)}
 
     results.fill([button.click], run, [image], [view])

@@ -52,11 +52,17 @@ def serving(model: Model[Any], name: str, host: str, port: int) -> Iterator[str]
         from calotype.web.app import build_app
 
         runner = JobRunner(model, folder)
-        app = build_app(runner, name, {host.lower(), bound, "localhost"} if address.is_loopback else None)
+        host_names = {host.lower(), bound, "localhost"} if address.is_loopback else None
+        app = build_app(runner, name, host_names)
         stack.enter_context(_running(app, listener))
         stack.callback(runner.close)
-        shown = "localhost" if address.is_unspecified else f"[{bound}]" if address.version == 6 else bound
-        yield f"http://{shown}:{port}/"
+        yield f"http://{_host_in_url(address)}:{port}/"
+
+
+def _host_in_url(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> str:
+    if address.is_unspecified:
+        return "localhost"
+    return f"[{address}]" if address.version == 6 else str(address)
 
 
 def _listen(host: str, port: int) -> socket.socket:

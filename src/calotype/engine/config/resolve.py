@@ -114,7 +114,8 @@ def _known_key(given: str, values: Mapping[str, Any]) -> str:
     for known in values:
         if known.lower() == key:
             return known
-    if members := [known for known in values if known.startswith(f"{key}.")]:
+    members = [known for known in values if known.startswith(f"{key}.")]
+    if members:
         raise UsageError(f"{key} is a section of settings. Set one of its keys, such as {members[0]}.")
     same_leaf = [known for known in values if known.endswith(f".{key}")]
     nearest = same_leaf or difflib.get_close_matches(key, values, n=1, cutoff=0.5)

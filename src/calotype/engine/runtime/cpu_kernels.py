@@ -110,12 +110,17 @@ class _ForwardConvolutions(TorchFunctionMode):
         self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        ours = _conv2d if func is torch.conv2d else _conv_transpose2d if func is torch.conv_transpose2d else None
-        if ours and not (types or torch.is_grad_enabled() or torch.compiler.is_compiling()) and _may_reroute():
+        is_convolution = func is torch.conv2d or func is torch.conv_transpose2d
+        if is_convolution and _is_plain_inference(types):
+            ours = _conv2d if func is torch.conv2d else _conv_transpose2d
             result = _hidden_from_compiler(ours)(*args, **kwargs)
             if result is not None:
                 return result
         return func(*args, **kwargs)
+
+
+def _is_plain_inference(tensor_subclasses: object) -> bool:
+    return not (tensor_subclasses or torch.is_grad_enabled() or torch.compiler.is_compiling()) and _may_reroute()
 
 
 def _conv2d(

@@ -194,6 +194,7 @@ def _trained_groups(recipe: Recipe[Any, Any], runtime: Runtime) -> dict[str, Tra
     members = [parameter for group in groups.values() for parameter in group.parameters]
     if len(members) != len(set(members)):
         raise ValueError("A parameter is in two groups. Give it to one; the other's loss may still use it.")
-    if idle := sorted(names[parameter] for parameter in set(parameters_of(recipe)) - set(members)):
+    idle = sorted(names[parameter] for parameter in set(parameters_of(recipe)) - set(members))
+    if idle:
         log.warning("%d parameters, such as %s, are in no group and will not learn.", len(idle), idle[0])
     return groups

@@ -20,7 +20,8 @@ from calotype.errors import CalotypeError
 
 def export_onnx(model: Model[Any], out: Path, metadata: dict[str, str]) -> tuple[Any, float]:
     """Write `out`. Return its ONNX Runtime session, and the largest difference from PyTorch."""
-    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
+    missing = [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]
+    if missing:
         raise CalotypeError(f"Export needs {', '.join(missing)}. Install calotype with its extra: `.[onnx]`.")
     graph = model.graph()
     content = trace(graph, metadata)

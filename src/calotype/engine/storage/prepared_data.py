@@ -48,7 +48,8 @@ def _check_target(out: Path, sources: list[Path], overwrite: bool) -> None:
         raise CalotypeError(f"{out} exists and is not prepared data. Choose a new folder for --out.")
     if not overwrite:
         raise CalotypeError(f"{out} already holds prepared data. Choose another --out, or add --overwrite.")
-    if held := [source for source in sources if source.resolve().is_relative_to(out)]:
+    held = [source for source in sources if source.resolve().is_relative_to(out)]
+    if held:
         raise CalotypeError(f"Replacing {out} would delete the source {held[0]}. Choose another --out.")
 
 

@@ -70,7 +70,8 @@ class RunFolder:
             refuse_newer(self.path, "format", provenance["format_version"], FORMAT_VERSION)
             return provenance
         ours = [path for path in vars(self).values() if isinstance(path, Path) and path != self.path]
-        if taken := [path.name for path in ours if path.exists()]:
+        taken = [path.name for path in ours if path.exists()]
+        if taken:
             raise CalotypeError(
                 f"{self.path} is not a calotype run, and a run would replace its {', '.join(taken)}. "
                 "Choose another --out."

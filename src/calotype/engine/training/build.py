@@ -105,7 +105,8 @@ def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
     if plan.resume and (stored := plan.resume.header.facts) != found:
         # They may differ only as `--init` made them differ when the run began.
         inherited = recipe.inherit_facts(stored, found)
-        if changed := [key for key in stored | inherited if stored.get(key) != inherited.get(key)]:
+        changed = [key for key in stored | inherited if stored.get(key) != inherited.get(key)]
+        if changed:
             raise CalotypeError(
                 f"The data in {plan.data} differs from this run's in its {', '.join(changed)}. "
                 "Resume with the run's own data, or start a new run with another --out."

@@ -53,7 +53,8 @@ def check_recipe(
 def _check_resume(whole: Path, resumed: Path) -> None:
     for file in (whole / "checkpoints" / f"step-{_STEPS}").glob("*.safetensors"):
         expected, found = load_file(file), load_file(resumed / file.relative_to(whole))
-        if unequal := [name for name in expected if not torch.equal(expected[name], found[name])]:
+        unequal = [name for name in expected if not torch.equal(expected[name], found[name])]
+        if unequal:
             raise AssertionError(
                 f"After a resume, {unequal[0]} differs. Keep all that changes in parameters and buffers, and draw "
                 "randomness from the generators that `sample` and `step` are given."
@@ -76,7 +77,7 @@ def _check_saved_model(recipe: RecipeType, run: Path, data: Path) -> None:
 
 
 def _check_processes(alone: Path, shared: Path) -> None:
-    expected, found = (json.loads((run / "metrics.jsonl").read_text().splitlines()[0]) for run in (alone, shared))
+    expected, found = _first_step(alone), _first_step(shared)
     for group in expected["rates"]:
         one, two = expected["losses"][group], found["losses"][group]
         if not math.isclose(one, two, rel_tol=_LOSS_TOLERANCE):
@@ -84,3 +85,8 @@ def _check_processes(alone: Path, shared: Path) -> None:
                 f"The first loss of {group} is {one} on one process but {two} on two. Return means over the batch, "
                 "masked ones as calotype.Mean, and take noise from `context.randn`."
             )
+
+
+def _first_step(run: Path) -> Any:
+    with (run / "metrics.jsonl").open() as lines:
+        return json.loads(next(lines))

@@ -72,7 +72,8 @@ class Recorder:
     def checkpoint(self) -> None:
         updater, progress = self.run.updater, self.run.progress
         weights = trained_weights(updater.recipe)
-        if spoilt := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
+        spoilt = [name for name, tensor in weights.items() if not tensor.isfinite().all()]
+        if spoilt:
             raise CalotypeError(
                 f"Step {progress.step} left {spoilt[0]} not finite, so it is not saved. Lower the rate (lr) and resume."
             )

@@ -136,17 +136,17 @@ def _check_format(out: Path, usual_suffix: str) -> None:
             raise UsageError(f"This result cannot be written as {out}. Use one of: {' '.join(sorted(written))}.")
 
 
-def _distinct_names(wishes: Sequence[tuple[Path, str]]) -> list[Path]:
+def _distinct_names(wanted: Sequence[tuple[Path, str]]) -> list[Path]:
     """`a.png` keeps its name, `a.jpg` beside it becomes `a.jpg.png`, and a further namesake `a-2.png`."""
-    names = [name.with_suffix(suffix) for name, suffix in wishes]
+    names = [name.with_suffix(suffix) for name, suffix in wanted]
     taken = {comparable(str(folder)) for name in names for folder in name.parents}
     clashes = []
-    for index in sorted(range(len(names)), key=lambda index: wishes[index][0] != names[index]):
+    for index in sorted(range(len(names)), key=lambda index: wanted[index][0] != names[index]):
         if comparable(str(names[index])) in taken:
             clashes.append(index)
         taken.add(comparable(str(names[index])))
     for index in clashes:
-        name, suffix = wishes[index]
+        name, suffix = wanted[index]
         numbered = (f"{name.stem}-{number}" for number in count(2))
         stems = chain([name.name] if name.suffix.lower() != suffix else [], numbered)
         candidates = (name.with_name(stem + suffix) for stem in stems)

@@ -35,8 +35,8 @@ def decode(file: BinaryIO, source: str) -> RawImage:
     with refusing_damage(source, empty=not start):
         if is_heic(start):
             return _decode_heic(open_heic(file, source), source)
-        if start.startswith(TIFF_SIGNATURES) and (stored := decode_tiff(file, source)):
-            return stored
+        if start.startswith(TIFF_SIGNATURES) and (raw := decode_tiff(file, source)):
+            return raw
         return within_our_limit(lambda: _decode_by_pillow(file, start, source))
 
 
@@ -45,10 +45,10 @@ def _decode_by_pillow(file: BinaryIO, start: bytes, source: str) -> RawImage:
     # The further images of an MPO are previews and gain maps, not frames.
     if image.format != "MPO" and getattr(image, "is_animated", False):
         warn_of_other_images(source)
-    stored = _beyond_pillow(file, start, image) or from_pillow(image)
-    stored.info = image.info
-    _obey_named_space(stored, start, image, source)
-    return stored
+    raw = _beyond_pillow(file, start, image) or from_pillow(image)
+    raw.info = image.info
+    _obey_named_space(raw, start, image, source)
+    return raw
 
 
 def is_heic(start: bytes) -> bool:
@@ -119,7 +119,7 @@ def from_pillow(image: Image.Image) -> RawImage:
         return RawImage(samples, "L", orientation, profile)
     if image.mode == "LAB":
         image, profile = image.convert("RGB"), None
-    mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    mode = {"CMYK": "CMYK", "1": "L", "L": "L", "LA": "L", "La": "L"}.get(image.mode, "RGB")
     wanted = mode + "A" * image.has_transparency_data
     samples = np.array(image if image.mode == wanted else image.convert(wanted))
     return RawImage(np.atleast_3d(samples), mode, orientation, profile)
@@ -200,34 +200,34 @@ def _decode_heic(heif: Any, source: str) -> RawImage:
         warn_of_other_images(source)
     samples = np.atleast_3d(np.array(heif))
     # libheif has turned the picture already; the EXIF tag only repeats that turn.
-    stored = RawImage(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
-    stored.info = heif.info
+    raw = RawImage(samples, mode_of(samples), 1, heif.info.get("icc_profile"), heif.premultiplied_alpha)
+    raw.info = heif.info
     if samples.dtype == np.uint16:  # pi-heif shifts the bits up, which leaves white a little short.
-        stored.white = 2**16 - 2 ** (16 - heif.info["bit_depth"])
+        raw.white = 2**16 - 2 ** (16 - heif.info["bit_depth"])
     if coded := heif.info.get("nclx_profile"):
-        _obey_code_points(stored, (coded["color_primaries"], coded["transfer_characteristics"]), source)
-    return stored
+        _obey_code_points(raw, (coded["color_primaries"], coded["transfer_characteristics"]), source)
+    return raw
 
 
-def _obey_named_space(stored: RawImage, start: bytes, image: Image.Image, source: str) -> None:
+def _obey_named_space(raw: RawImage, start: bytes, image: Image.Image, source: str) -> None:
     """Some files name their colour space without embedding its profile."""
     exif = image.info.get("exif", b"")
     if image.format == "AVIF":
-        _obey_code_points(stored, _after(start, b"colrnclx", ">HH"), source)
+        _obey_code_points(raw, _after(start, b"colrnclx", ">HH"), source)
     elif image.format == "PNG":
-        _obey_code_points(stored, _after(start, b"\0\0\0\4cICP", "BB"), source)
-    elif stored.mode == "RGB" and not stored.profile and any(mark in exif for mark in _ADOBE_RGB_MARKS):
-        stored.profile = adobe_rgb_profile()
+        _obey_code_points(raw, _after(start, b"\0\0\0\4cICP", "BB"), source)
+    elif raw.mode == "RGB" and not raw.profile and any(mark in exif for mark in _ADOBE_RGB_MARKS):
+        raw.profile = adobe_rgb_profile()
 
 
-def _obey_code_points(stored: RawImage, points: tuple[int, ...], source: str) -> None:
+def _obey_code_points(raw: RawImage, points: tuple[int, ...], source: str) -> None:
     primaries, transfer = points
-    if stored.mode != "RGB":
+    if raw.mode != "RGB":
         return
     if transfer in HDR_TRANSFERS:
         log_once(f"{source} is HDR; tone-mapping it to standard range, which dims its highlights.")
-        stored.samples = sixteen_bit(stored.samples, stored.white or np.iinfo(stored.samples.dtype).max)
-        stored.samples[..., :3] = to_srgb(stored.samples[..., :3], primaries, transfer)
-        stored.profile = stored.white = None
-    elif primaries in WIDE_PRIMARIES and not stored.profile:
-        stored.profile = wide_profile(primaries)
+        raw.samples = sixteen_bit(raw.samples, raw.white or np.iinfo(raw.samples.dtype).max)
+        raw.samples[..., :3] = to_srgb(raw.samples[..., :3], primaries, transfer)
+        raw.profile = raw.white = None
+    elif primaries in WIDE_PRIMARIES and not raw.profile:
+        raw.profile = wide_profile(primaries)

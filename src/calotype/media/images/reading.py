@@ -33,9 +33,9 @@ _FLOAT_FLOOR, _FLOAT_CEILING = -0.25, 2
 def read_picture(path: Path) -> Picture:
     """The image with its alpha, 16 bits, colour profile and tags, for a result that lines up with it."""
     with open_file(path) as file:
-        stored = decode(file, str(path))
-        tags = read_tags(file, stored.info)
-    return replace(_filled_picture(stored, str(path)), tags=tags)
+        raw = decode(file, str(path))
+        tags = read_tags(file, raw.info)
+    return replace(_filled_picture(raw, str(path)), tags=tags)
 
 
 def read_rgb(path: str | Path) -> Pixels:
@@ -58,12 +58,12 @@ def decode_grey(data: bytes, source: str) -> Pixels:
 
 def as_rgb(image: ImageLike) -> Pixels:
     """What `read_rgb` gives, from a path, a Pillow image or an array (uint8, uint16, or floats up to 1)."""
-    return _rgb(*_as_stored(image))
+    return _rgb(*_as_raw(image))
 
 
 def as_picture(image: ImageLike) -> Picture:
     """What `read_picture` gives, less the tags, from whatever `as_rgb` takes."""
-    return _filled_picture(*_as_stored(image))
+    return _filled_picture(*_as_raw(image))
 
 
 def read_raw(path: Path) -> RawImage:
@@ -71,7 +71,7 @@ def read_raw(path: Path) -> RawImage:
         return decode(file, str(path))
 
 
-def _as_stored(image: ImageLike) -> tuple[RawImage, str]:
+def _as_raw(image: ImageLike) -> tuple[RawImage, str]:
     if isinstance(image, str | Path):
         return read_raw(Path(image)), str(image)
     if isinstance(image, Image.Image):
@@ -84,37 +84,37 @@ def _as_stored(image: ImageLike) -> tuple[RawImage, str]:
     return RawImage(samples.copy(), mode_of(samples)), "The array"
 
 
-def _rgb(stored: RawImage, source: str) -> Pixels:
-    picture = _picture(stored, source)
+def _rgb(raw: RawImage, source: str) -> Pixels:
+    picture = _picture(raw, source)
     return on_white(srgb_pixels(picture), None if picture.alpha is None else eight_bit(picture.alpha))
 
 
-def _grey(stored: RawImage, source: str) -> Pixels:
-    if stored.samples.shape[2] == 1 and stored.samples.dtype == np.uint8 and not stored.profile:
-        return upright(stored.samples[..., 0], stored.orientation)
-    return np.array(Image.fromarray(_rgb(stored, source)).convert("L"))
+def _grey(raw: RawImage, source: str) -> Pixels:
+    if raw.samples.shape[2] == 1 and raw.samples.dtype == np.uint8 and not raw.profile:
+        return upright(raw.samples[..., 0], raw.orientation)
+    return np.array(Image.fromarray(_rgb(raw, source)).convert("L"))
 
 
-def _filled_picture(stored: RawImage, source: str) -> Picture:
-    picture = _picture(stored, source)
+def _filled_picture(raw: RawImage, source: str) -> Picture:
+    picture = _picture(raw, source)
     if picture.alpha is not None:
         picture.pixels = fill_hidden(picture.pixels, picture.alpha > 0)
     return picture
 
 
-def _picture(stored: RawImage, source: str) -> Picture:
-    samples = upright(_unsigned(stored.samples, source), stored.orientation)
-    if stored.white is not None and stored.white < 65535:
-        samples = sixteen_bit(samples, stored.white)
-    channels = len(stored.mode)
+def _picture(raw: RawImage, source: str) -> Picture:
+    samples = upright(_unsigned(raw.samples, source), raw.orientation)
+    if raw.white is not None and raw.white < 65535:
+        samples = sixteen_bit(samples, raw.white)
+    channels = len(raw.mode)
     colour, alpha = samples[..., :channels], None
     if samples.shape[2] > channels:
         alpha = samples[..., channels].copy()
-        colour = unpremultiplied(colour, alpha) if stored.premultiplied else colour
-    profile = usable_profile(stored.profile, stored.mode, source)
-    if stored.mode == "RGB":
+        colour = unpremultiplied(colour, alpha) if raw.premultiplied else colour
+    profile = usable_profile(raw.profile, raw.mode, source)
+    if raw.mode == "RGB":
         return Picture(np.ascontiguousarray(colour), alpha, profile)
-    if stored.mode == "CMYK":
+    if raw.mode == "CMYK":
         return Picture(cmyk_to_srgb(colour, profile), alpha)
     return Picture((grey_to_srgb(colour, profile) if profile else colour).repeat(3, axis=2), alpha)
 

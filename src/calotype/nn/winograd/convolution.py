@@ -65,7 +65,7 @@ class Convolution:
 
         def multiply(blocks: Tensor) -> Tensor:
             parts = blocks.split(self.kernels.rows, 2)
-            total = parts[0] @ kernels[0]
+            total: Tensor = parts[0] @ kernels[0]
             for part, kernel in zip(parts[1:], kernels[1:], strict=True):
                 total.baddbmm_(part, kernel)
             return total
