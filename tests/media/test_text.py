@@ -1,3 +1,5 @@
+# ruff: noqa: RUF001 (Other alphabets are the point.)
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,15 +40,15 @@ def test_utf8_that_resembles_something_else(saved, caplog, text):
     assert read_text(saved(text)) == text and not caplog.text
 
 
-@pytest.mark.parametrize("line", ["Größe, café, 5 €", "zoé.jpg", "Ação", "“fine”"])
+@pytest.mark.parametrize("line", ["Größe, café, 5 €", "zoé.jpg", "José,1", "Niño,0", "Ação", "“fine”"])
 def test_western_text_is_read_with_a_warning(saved, caplog, line):
     assert read_text(saved(f"file\n{line}".encode("cp1252"))) == f"file\n{line}"
     assert "not UTF-8 (line 2)" in caplog.text
 
 
 def test_a_wrong_guess_is_shown(saved, caplog):
-    read_text(saved(b"file\n" + "пляж".encode("cp1251")))
-    assert "If 'ïëÿæ' looks wrong, save the file as UTF-8" in caplog.text
+    read_text(saved(b"file\n" + "Uśmiech".encode("cp1250")))
+    assert "If 'Uœmiech' looks wrong, save the file as UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,11 @@ def test_a_wrong_guess_is_shown(saved, caplog):
         "file\nカメラ".encode("shift_jis"),
         "file\n사진".encode("cp949"),
         "file\n眼鏡".encode("big5"),
+        "file\nпляж".encode("cp1251"),
+        "abc123\nа б в г д е ё ж з и й".encode("cp1251"),
+        "file\nπαραλία".encode("cp1253"),
+        "file\nחיוך".encode("cp1255"),
+        "file\nابتسامة".encode("cp1256"),
         "é\n".encode() + "é".encode("cp1252"),
         b"a longer first line\nwith a \0",
     ],

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 _GUESSED = ("cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # Candidates only so that they do not pass for cp1252. A few words are too little to tell them from each other.
-_REFUSED = ("gb18030", "big5", "cp932", "cp949")
+_REFUSED = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1253", "cp1255", "cp1256")
 _OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
 
@@ -42,14 +42,18 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 def _encoding_of(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(
+    accepted = _CERTAIN + _GUESSED
+    candidates = chardet.detect_all(
         data,
-        include_encodings=_CERTAIN + _GUESSED + _REFUSED,
+        ignore_threshold=True,
+        include_encodings=accepted + _REFUSED,
         no_match_encoding="utf-8",
         max_bytes=MAX_TEXT_BYTES,
         compat_names=False,
-    )["encoding"]
-    return found if found in _CERTAIN + _GUESSED else "utf-8"
+    )
+    # A lone accent, as in "José", ties with Cyrillic.
+    best = max(candidates, key=lambda each: (each["confidence"], each["encoding"] in accepted))["encoding"]
+    return best if best in accepted else "utf-8"
 
 
 def _show_guess(path: Path, encoding: str, text: str) -> None:
