@@ -166,3 +166,11 @@ def test_a_demos_data_is_made_once_and_moves_with_its_run(tmp_path):
     expected = calotype.Demo(moved / "demo-data", "Squares.", [str(moved / "demo-data/a.png")], "out.png")
     assert demo_data(Demonstrated, RunFolder(moved)) == expected
     assert len(made) == 1
+
+
+@pytest.mark.parametrize("content", ['{"recipe": "pancakes"}', "[1]"])
+def test_a_demo_spares_another_file_called_demo_json(content, cli, tmp_path):
+    (tmp_path / "demo.json").write_text(content)
+    result = cli("demo", toy("Staged"), "--out", tmp_path)
+    assert result.code == 1 and "demo.json is not calotype's" in result.err
+    assert (tmp_path / "demo.json").read_text() == content
