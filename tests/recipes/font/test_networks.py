@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from skimage.measure import label
@@ -93,7 +94,6 @@ def test_impossible_shapes_are_refused(changes, key):
 
 
 def test_strokes_export_to_onnx(cli, model_file, model, letters, tmp_path, monkeypatch):
-    onnxruntime = pytest.importorskip("onnxruntime")
     monkeypatch.setattr("calotype.recipes.font.networks.skeleton._THINNING_PASSES", 2)  # Each pass is slow to export.
     assert cli("export", model_file, "--out", tmp_path / "font.onnx").code == 0
     inputs = {"content": letters.numpy(), "references": letters[:2].numpy(), "mapping": np.tile([0, 1], (6, 1))}
