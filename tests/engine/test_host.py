@@ -6,6 +6,7 @@ import random
 import sys
 
 import pytest
+import torch
 
 import calotype
 from tests.runs import ROOT, assert_same_run, finish, started, toy
@@ -28,6 +29,14 @@ def test_a_search_draws_new_numbers_and_trains_as_the_command_does(train, tmp_pa
         drawn.append(random.uniform(0, 1))
     assert drawn[0] != drawn[1]
     assert_same_run(tmp_path / "second", train("command").folder)
+
+
+@pytest.mark.shared
+def test_a_launcher_that_converts_a_named_model_leaves_the_generator_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("calotype.engine.training.api.launch", lambda request, count: 0)
+    before = torch.get_rng_state()
+    calotype.train("depth", tmp_path, tmp_path / "run", init="costdcnet", processes=2, **ON_CPU)
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize(("level", "heard"), [(logging.WARNING, 0), (logging.INFO, 1)])

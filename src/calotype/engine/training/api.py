@@ -16,6 +16,7 @@ from calotype.engine.runtime.console import messages_to_host
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
 from calotype.engine.runtime.host import preserved_interpreter
+from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.batches import micro_batch_rows
 from calotype.engine.storage.checkpoints import peek_at_checkpoint
 from calotype.engine.storage.run_folder import RunFolder, dated_name
@@ -56,7 +57,7 @@ def train(
             GPU.
         config: One or more settings files, applied from left to right over the preset.
         settings: Nested or dotted keys, which win over the files.
-        init: A model, checkpoint or run whose weights a new run starts from.
+        init: The model whose weights a new run starts from, as a path or a name that `load` takes.
         from_step: Resume from this step's checkpoint, and set the later ones aside.
         minutes: Save and stop after this long.
         processes: How many share each batch. By default one for each GPU, or one on the CPU.
@@ -67,7 +68,7 @@ def train(
         raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
     files = [config] if isinstance(config, str | PathLike) else config
     layers = [read_settings_file(Path(file)) for file in files]
-    with preserved_interpreter(), messages_to_host():
+    with preserved_interpreter(), preserved_generators(), messages_to_host():
         recipe_type = find_recipe(recipe)
         request = Request(
             recipe=spec_of(recipe_type),
