@@ -23,6 +23,11 @@ from the docstrings.
 """
 # Only the engine uses these.
 _INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size", "predict_files"}
+INTERNAL_BY_CLASS = {
+    "Download": {"name", "cached", "find"},
+    "NamedFiles": {"size", "is_here"},
+    "PackagedModel": {"size", "is_here", "fetch"},
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ def _class(name: str, node: ast.ClassDef) -> Entry:
                 members.append(_function(method, statement))
             case ast.AnnAssign(target=ast.Name(field)) | ast.Assign(targets=[ast.Name(field)]):
                 members.append(Entry(field, _text_of(following)))
+    members = [member for member in members if member.name not in INTERNAL_BY_CLASS.get(name, ())]
     bases = getattr(calotype, name).__bases__
     return Entry(name, text, members=tuple(member for member in members if _is_shown(member, bases)))
 

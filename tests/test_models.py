@@ -13,12 +13,10 @@ import torch
 from PIL import Image
 
 import calotype
+from calotype import Commands, NamedFiles, PackagedModel
 from calotype.engine.contract import registry
 from calotype.engine.contract.catalogue import catalogue
-from calotype.engine.contract.commands import Commands
-from calotype.engine.contract.named_models import PackagedModel
 from calotype.engine.storage.load_model import open_model
-from calotype.media.weights.downloads import NamedFiles
 from tests.runs import ON_CPU, ROOT, assert_same_run
 from tests.shared import REFERENCE
 

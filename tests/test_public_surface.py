@@ -11,6 +11,7 @@ import calotype
 from calotype.cli import COMMANDS, build_parser
 from calotype.engine.config.resolve import flatten
 from calotype.engine.contract.registry import find_recipe, recipe_names
+from scripts.api_reference import INTERNAL_BY_CLASS
 
 RECORD = Path(__file__).with_name("public_surface.txt")
 # Members that only the engine calls.
@@ -39,7 +40,7 @@ def python_names():
             continue
         yield label
         if not issubclass(value, calotype.Section):
-            members = {*vars(value), *inspect.get_annotations(value)} - INTERNAL
+            members = {*vars(value), *inspect.get_annotations(value)} - INTERNAL - INTERNAL_BY_CLASS.get(name, set())
             yield from (f"{label}.{member}" for member in members if not member.startswith("_"))
     for recipe in recipe_names():
         yield from arguments(f"{recipe} predict", find_recipe(recipe).model_type.predict)

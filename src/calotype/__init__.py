@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from calotype.engine.contract.commands import Commands
     from calotype.engine.contract.context import Context
     from calotype.engine.contract.model import Graph, Model
+    from calotype.engine.contract.named_models import PackagedModel, PublishedModel
     from calotype.engine.contract.recipe import Converted, Demo, Group, Mean, Recipe, Stored
     from calotype.engine.contract.samples import Data, Samples
     from calotype.engine.contract.scorer import Scorer, Scores
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from calotype.errors import CalotypeError, UsageError
     from calotype.media.files.finding import Skipped
     from calotype.media.images import read_rgb, write_image
+    from calotype.media.weights.downloads import Download, NamedFiles
     from calotype.restoration.model import ImageModel
     from calotype.restoration.recipe import ImageRecipe
 
@@ -34,6 +36,7 @@ __all__ = [
     "Converted",
     "Data",
     "Demo",
+    "Download",
     "Graph",
     "Group",
     "GroupSettings",
@@ -41,6 +44,9 @@ __all__ = [
     "ImageRecipe",
     "Mean",
     "Model",
+    "NamedFiles",
+    "PackagedModel",
+    "PublishedModel",
     "Recipe",
     "Samples",
     "Schedule",
@@ -65,6 +71,7 @@ _HOMES = {
     "engine.contract.commands": ["Commands"],
     "engine.contract.context": ["Context"],
     "engine.contract.model": ["Graph", "Model"],
+    "engine.contract.named_models": ["PackagedModel", "PublishedModel"],
     "engine.contract.recipe": ["Converted", "Demo", "Group", "Mean", "Recipe", "Stored"],
     "engine.contract.samples": ["Data", "Samples"],
     "engine.contract.scorer": ["Scorer", "Scores"],
@@ -76,6 +83,7 @@ _HOMES = {
     "errors": ["CalotypeError", "UsageError"],
     "media.files.finding": ["Skipped"],
     "media.images": ["read_rgb", "write_image"],
+    "media.weights.downloads": ["Download", "NamedFiles"],
     "restoration.model": ["ImageModel"],
     "restoration.recipe": ["ImageRecipe"],
 }

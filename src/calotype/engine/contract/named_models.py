@@ -9,12 +9,16 @@ from calotype.media.weights.downloads import NamedFiles
 
 @dataclass(frozen=True, kw_only=True)
 class PackagedModel:
-    """A calotype model `file` inside the recipe's package. `about` says in a line what it is good for."""
+    """A model that ships inside its recipe's package."""
 
     name: str
+    """What stands for it wherever a model goes. The recipe's own name makes it the default."""
     about: str
+    """What it is good for, in a line."""
     licence: str
+    """The terms of its weights."""
     file: Path
+    """A calotype model file, such as a run's model.safetensors."""
     needs: tuple[NamedFiles, ...] = ()
     """What the model's own code fetches as it predicts. These are listed, and fetched ahead, with it."""
 
@@ -32,7 +36,10 @@ class PackagedModel:
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedModel(NamedFiles):
-    """An original release's weights. The recipe's `convert` is given the one file, or a folder of the several."""
+    """`NamedFiles` that hold an original release's weights, which the recipe's `convert` turns into a model.
+
+    It is given the one file, or a folder of the several, under the names that their addresses end in.
+    """
 
 
 Named: TypeAlias = PackagedModel | PublishedModel | NamedFiles

@@ -93,7 +93,7 @@ class Stored:
     facts: Facts
     """The model metadata."""
     weights: dict[str, Tensor] = field(default_factory=dict)
-    """By their names in the recipe: the model's start with "model."."""
+    """By their names in the recipe: the model's start with "model.". Empty where only the settings are wanted."""
 
 
 class Recipe(nn.Module, Generic[S, M]):

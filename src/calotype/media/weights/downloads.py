@@ -16,11 +16,14 @@ from calotype.media.weights.transfer import TransferFailed, address_to_ask, file
 
 @dataclass(frozen=True)
 class Download:
-    """One published file: its address, its `size` in bytes, and its SHA-256 in hexadecimal."""
+    """One published file."""
 
     url: str
+    """Its authors' address, which ends in the file's name."""
     size: int
+    """In bytes."""
     sha256: str
+    """In hexadecimal."""
 
     @property
     def name(self) -> str:
@@ -41,12 +44,16 @@ class Download:
 
 @dataclass(frozen=True, kw_only=True)
 class NamedFiles:
-    """Published files that go by one `name`. `about` says in a line what they are good for."""
+    """Published files that go by one name. Those that are no model, such as a detector, need no subclass."""
 
     name: str
+    """What `calotype models` lists and takes."""
     about: str
+    """What they are good for, in a line."""
     licence: str
+    """Their authors' terms, which are said at the first use."""
     downloads: tuple[Download, ...]
+    """The files."""
 
     @property
     def size(self) -> int:
