@@ -16,7 +16,8 @@ from calotype.media.images.tags import Tags
 from tests.media.samples import gradient
 from tests.shared import DATA
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Not what the garbage collector finds of earlier tests, such as the event loops that Gradio leaves open.
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 
 PHOTO = gradient()
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
