@@ -20,7 +20,7 @@ from calotype.recipes.reenact.puppet.face import ANGLES, PITCH, POSITION, ROLL, 
 from calotype.recipes.reenact.puppet.silhouette import CELL, REACH, Chart, cut_silhouette, usual_silhouette
 
 _CELLS_PER_VERTEX = 3
-_FACE_DEPTH, _OUTLINE_DEPTH, _NECK_DEPTH = 0.15, 0.2, -0.05
+_FACE_DEPTH, _CROWN_DEPTH, _SIDE_DEPTH, _NECK_DEPTH = 0.15, -0.15, 0.42, -0.05
 _DEPTH_GAIN = 1.25
 """A relief hides nothing as it turns, so it must be deeper than the face to look turned as far."""
 _OUTLINE_BLUR = 0.22
@@ -54,6 +54,11 @@ class Head:
         vertices = np.s_[::_CELLS_PER_VERTEX, ::_CELLS_PER_VERTEX]
         self.places = chart.places[vertices].astype(complex)
         self.depth = self.scale * _smooth_off_face(_relief(chart, person), chart)[vertices]
+        # Beyond the picture lies its mirror image, which at the sides would soon show a second face.
+        self.origins = self.places.flatten()
+        self.origins.real = self.origins.real.clip(
+            self.seen.left - 0.1 * self.scale, self.seen.right + 0.1 * self.scale
+        )
         self.middle = int(np.abs(self.places[0].real - face.placement.origin[0]).argmin())
         self.head, self.body = head[vertices], np.maximum(head, body)[vertices]
         # A face narrows as it turns, but hair and neck are round, and do not.
@@ -70,7 +75,7 @@ class Head:
         """Return `picture`, which is the source under any expression, with the head moved by `change`."""
         places = self._moved(change).ravel()
         window = Window.around(places[self.triangles]).within(picture)
-        back = self.places.ravel() - places
+        back = self.origins - places
         values = np.stack([back.real, back.imag, np.ones(len(back))])
         step = max(_FLOW_CELL * self.scale, 1)
         flow = draw_triangles(places, values, self.triangles, window, step)
@@ -104,7 +109,8 @@ def _relief(chart: Chart, person: np.ndarray) -> np.ndarray:
     """Depth behind the neck: the face's own, curving back to the person's outline, and stepping to the neck."""
     inside = CELL * ndimage.distance_transform_edt(person)
     to_outline = chart.off_face / (chart.off_face + inside + CELL)
-    head = mix(_DEPTH_GAIN * chart.face_depth + _FACE_DEPTH, _OUTLINE_DEPTH, to_outline**2)
+    outline = np.interp(np.abs(chart.on_body.real), [0.2, 0.95], [_CROWN_DEPTH, _SIDE_DEPTH])
+    head = mix(_DEPTH_GAIN * chart.face_depth + _FACE_DEPTH, outline, to_outline**2)
     to_neck = smoothstep(chart.on_body.imag, 0.3, 1.0) * smoothstep(chart.off_face, 0.0, 0.5)
     relief: np.ndarray = ndimage.gaussian_filter(mix(head, _NECK_DEPTH, to_neck), 1.3)
     return relief

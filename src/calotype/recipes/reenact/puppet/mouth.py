@@ -8,7 +8,7 @@ from calotype.recipes.reenact.puppet.face import GAP, JAW, Face
 from calotype.recipes.reenact.puppet.opening import Opening
 
 _OWN_TEETH = 0.055
-"""A mouth that is open by this much shows enough of its own teeth."""
+"""A mouth that is open by this much may show enough of its own teeth."""
 _TOOTH_HEIGHT = 0.115
 _UPPER_TEETH, _LOWER_TEETH = [0.0, 0.092, 0.16, 0.215, 0.255, 0.29], [0.0, 0.058, 0.12, 0.18, 0.23, 0.27]
 """Where teeth meet, from the middle outward."""
@@ -37,7 +37,23 @@ class Mouth:
 
         lips = (places[landmarks.LIPS_INNER] + places[landmarks.LIPS_OUTER]) / 2
         self.flesh = self.layer.at(lips).mean(1)[:, None, None]
-        self.enamel = _enamel(self.layer.at(places), eye_white)[:, None, None]
+        self.bite, brightest = self._find_bite()
+        enamel = _enamel(self.layer.at(places), eye_white)
+        self.own_teeth = self.gap >= _OWN_TEETH and brightest[1] > 0.6 * enamel[1]
+        self.enamel = (brightest if self.own_teeth else enamel)[:, None, None]
+        own_height = (self.bite - self.opening.edges(np.array(0.5))[0]) * abs(self.opening.across) * self.pixel
+        self.edge = own_height + 0.03 if self.own_teeth else _SHOWING + min(self.gap, _OWN_TEETH) / 2
+        """Where the upper teeth end, below the photo's upper lip."""
+
+    def _find_bite(self) -> tuple[float, np.ndarray]:
+        """Return the height in the opening at which the first bright band, the upper teeth, ends; and its colour."""
+        top, bottom = self.opening.edges(np.array(0.5))
+        heights = np.linspace(top, bottom, 24)
+        rows = self.layer.at(self.opening.in_picture(np.linspace(0.35, 0.65, 9) + 1j * heights[:, None])).mean(2)
+        light = rows[1]  # Lips and gums have little green.
+        start = int(np.argmax(light >= 0.9 * light.max()))
+        darker = np.flatnonzero(light[start:] < 0.72 * light.max())
+        return float(heights[start + darker[0]] if len(darker) else bottom), rows[:, start]
 
     def draw(self, picture: np.ndarray, moved: np.ndarray, change: np.ndarray) -> None:
         """Fill the opening between the lips, whose points are now among `moved`."""
@@ -51,15 +67,17 @@ class Mouth:
         jaw_drop = float(_JAW_DROP * change[GAP] + change[JAW] / 2)
 
         x, y = self._on_skull(places)
-        inside = self._cavity(x, y - jaw_drop)
-        if self.gap >= _OWN_TEETH:
+        edge = self.edge - 0.25 * x * x
+        inside = self._cavity(x, y - edge, jaw_drop)
+        inside = self._with_row(inside, _LOWER_TEETH, x, y - edge - jaw_drop + _OVERBITE, light=0.72)
+        if not self.own_teeth:
+            inside = self._with_row(inside, _UPPER_TEETH, x, edge - y, light=1.0)
+        inside *= 0.6 + 0.4 * smoothstep(under_lip, -0.005, 0.03)
+        inside *= 0.35 + 0.65 * smoothstep(np.abs(local.real - 0.5), 0.48, 0.2)
+        if self.own_teeth:
             inside = self._with_own_teeth(inside, places, jaw_drop)
-            shown = smoothstep(abs(change[GAP]), 0.0, 0.01)
-        else:
-            inside = self._with_drawn_teeth(inside, x, y, jaw_drop)
-            inside *= 0.6 + 0.4 * smoothstep(under_lip, -0.005, 0.03)
-            inside *= 0.35 + 0.65 * smoothstep(0.5 - np.abs(local.real - 0.5), 0.02, 0.3)
-            shown = smoothstep(change[GAP], 0.003, 0.025)
+        # The photo itself serves until the lips part further, or would squeeze its teeth.
+        shown = smoothstep(abs(change[GAP]) if self.own_teeth else change[GAP], 0.003, 0.025)
         opacity = shown * opening.inside(places) * coverage(0.5 - np.abs(local.real - 0.5), opening.pixel)
         window.write(picture, mix(window.read(picture).values, inside, opacity))
 
@@ -68,47 +86,49 @@ class Mouth:
         area = (self.across.conjugate() * self.down).imag
         return (offsets.conjugate() * self.down).imag / area, (self.across.conjugate() * offsets).imag / area
 
-    def _cavity(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def _cavity(self, x: np.ndarray, below_teeth: np.ndarray, jaw_drop: float) -> np.ndarray:
         """Darkness, and a tongue that lies in the jaw."""
-        tongue = smoothstep(y - 1.2 * x * x, -0.09, 0.01)
+        tongue = smoothstep(below_teeth - jaw_drop - 1.2 * x * x, -0.13, -0.02)
         redness = self.flesh * (self.flesh / self.flesh.max().clip(1)) ** 0.6
-        cavity: np.ndarray = redness * (0.2 + 0.3 * tongue)
+        cavity: np.ndarray = redness * (0.16 + 0.34 * tongue) * (0.6 + 0.4 * smoothstep(below_teeth, 0.0, 0.06))
         return cavity
 
-    def _with_drawn_teeth(self, inside: np.ndarray, x: np.ndarray, y: np.ndarray, jaw_drop: float) -> np.ndarray:
-        edge = _SHOWING + self.gap / 2 - 0.25 * x * x
-        soft = max(1.3 * self.pixel, 0.005)
-        for seams, depth, light in (
-            (_LOWER_TEETH, y - edge - jaw_drop + _OVERBITE, 0.72),
-            (_UPPER_TEETH, edge - y, 1.0),
-        ):
-            tooth = np.interp(np.abs(x), seams, np.arange(len(seams)))
-            to_seam = np.abs(2 * (tooth % 1) - 1)
-            shade = light * (1 - 0.06 * to_seam**2 - 0.2 * to_seam**12) * np.exp(-((x / 0.3) ** 2))
-            gums = smoothstep(depth, _TOOTH_HEIGHT - 0.015 - 0.02 * to_seam**2, _TOOTH_HEIGHT - 0.02 * to_seam**2)
-            colour = mix(self.enamel, self.flesh, gums) * shade
-            inside = mix(inside, colour, coverage(depth - 0.009 * to_seam**6, soft))
-        return inside
+    def _with_row(
+        self, inside: np.ndarray, seams: list[float], x: np.ndarray, depth: np.ndarray, *, light: float
+    ) -> np.ndarray:
+        """Draw a row of teeth, where `depth` runs from their edge towards the gums."""
+        tooth = np.interp(np.abs(x), seams, np.arange(len(seams)))
+        to_seam = (2 * (tooth % 1) - 1) ** 2
+        shade = light * (1 - 0.06 * to_seam - 0.2 * to_seam**6) * np.exp(-((x / 0.3) ** 2))
+        gums = smoothstep(depth + 0.02 * to_seam, _TOOTH_HEIGHT - 0.015, _TOOTH_HEIGHT)
+        opacity = coverage(depth - 0.009 * to_seam**3, max(1.3 * self.pixel, 0.005))
+        return mix(inside, shade * mix(self.enamel, self.flesh, gums), opacity)
 
     def _with_own_teeth(self, inside: np.ndarray, places: np.ndarray, jaw_drop: float) -> np.ndarray:
-        """What lay within a tooth's height of the upper lip stays, and the rest sinks with the jaw."""
+        """What the photo shows above the bite stays, and what it shows below sinks with the jaw."""
+        unit = self.opening.pixel / self.pixel
+        soft = max(1.5 * self.opening.pixel, 0.012)
+
+        colour, height, top, bottom = self._own(places - jaw_drop * self.down)
+        below_bite = coverage(height - self.bite + soft, soft) * smoothstep(
+            bottom - self.bite, 0.02 * unit, 0.04 * unit
+        )
+        inside = mix(inside, colour, below_bite)
+
+        colour, height, top, bottom = self._own(places)
+        above_bite = coverage(np.minimum(self.bite, bottom) - height, soft) * smoothstep(bottom - top, 0.0, 0.03 * unit)
+        return mix(inside, colour, above_bite)
+
+    def _own(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The photo's inner mouth, with gums beyond it; and the heights of `places` and of the lips' edges."""
         opening, unit = self.opening, self.opening.pixel / self.pixel
-        for drop, is_upper in ((jaw_drop, False), (0.0, True)):
-            local = opening.local(places - drop * self.down)
-            top, bottom = opening.edges(local.real)
-            bite = np.minimum(top.min() + _TOOTH_HEIGHT * unit, bottom)
-            margin = np.minimum(0.012 * unit, (bottom - top) / 2)
-            heights = np.clip(local.imag, top + margin, bottom - margin)
-            colour = self.layer.at(opening.in_picture(local.real + 1j * heights))
-            # Past the edge of what the photo shows, there are gums.
-            colour = mix(colour, 0.7 * self.flesh, smoothstep(np.abs(local.imag - heights), 0.015 * unit, 0.045 * unit))
-            soft = max(1.5 * opening.pixel, 0.012)
-            if is_upper:
-                opacity = coverage(bite - local.imag, soft)
-            else:
-                opacity = coverage(local.imag - bite + soft, soft) * smoothstep(bottom - bite, 0.0, 0.02 * unit)
-            inside = mix(inside, colour, opacity * smoothstep(bottom - top, 0.0, 0.03 * unit))
-        return inside
+        local = opening.local(places)
+        top, bottom = opening.edges(local.real)
+        margin = np.minimum(0.012 * unit, (bottom - top) / 2)
+        within = np.clip(local.imag, top + margin, bottom - margin)
+        colour = self.layer.at(opening.in_picture(local.real + 1j * within))
+        beyond = smoothstep(np.abs(local.imag - within), 0.015 * unit, 0.045 * unit)
+        return mix(colour, 0.7 * self.flesh, beyond), local.imag, top, bottom
 
 
 def _enamel(skin: np.ndarray, eye_white: np.ndarray) -> np.ndarray:

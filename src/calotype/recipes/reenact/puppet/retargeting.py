@@ -139,7 +139,12 @@ def eased(source: np.ndarray, motion: np.ndarray) -> np.ndarray:
     beyond = _shrunk(change, free)
     change += (most - free) * np.tanh(beyond / (most - free)) - beyond
     change[ROOM] = 0
-    change[[PITCH, YAW]] *= 1 - 0.6 * smoothstep(abs(change[ROLL]), np.radians(15), np.radians(45))
+    # Two large moves at once show the flaws of both, so a tilt or a turn leaves less room for the others.
+    tilted = smoothstep(abs(change[ROLL]), np.radians(15), np.radians(45))
+    change[YAW] *= 1 - 0.6 * tilted
+    taken = max(tilted, smoothstep(abs(change[YAW]), np.radians(12), np.radians(35)))
+    for place in (PITCH, POSITION, ZOOM):
+        change[place] *= 1 - 0.7 * taken
     change[GAP] = max(change[GAP], -source[GAP])
     return change
 

@@ -101,7 +101,7 @@ def _continued(person: np.ndarray, chart: Chart) -> np.ndarray:
     beyond = np.pad(np.zeros_like(person), _PAD, constant_values=True)
     straight = np.pad(person, _PAD, mode="edge")
     # The cap is higher the wider the cut is, and is filled with the mirror image of what is below it.
-    cap = ndimage.distance_transform_edt(beyond) ** 2 < 5 * ndimage.distance_transform_edt(straight)
+    cap = ndimage.distance_transform_edt(beyond) ** 2 < 5 * (ndimage.distance_transform_edt(straight) - 5)
     cap &= ndimage.binary_erosion(np.pad(person, _PAD, mode="symmetric"), iterations=2)
     continued: np.ndarray = straight & (~beyond | cap | (chart.on_body.imag > NECK[1]))
     return continued
