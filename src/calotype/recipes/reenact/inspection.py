@@ -11,7 +11,8 @@ from calotype.recipes.reenact.signals import shape_drift
 
 log = logging.getLogger(__name__)
 
-_MOST_DRIFT = 0.035
+_MOST_DRIFT = 0.022
+"""Sound results of `small` drift by up to 0.011, and melted ones by 0.035 or more."""
 _REMEDY = "Look before you use it; try --relative, a lower strength, or the default model."
 
 
@@ -40,5 +41,5 @@ class Inspection:
                 log.warning("The source shows no clear face, so the result may be deformed. %s", _REMEDY)
                 return
             if after is None or shape_drift(before, after) > _MOST_DRIFT:
-                log.warning("This model has deformed the face. %s", _REMEDY)
+                log.warning("This model seems to have deformed the face. %s", _REMEDY)
                 return

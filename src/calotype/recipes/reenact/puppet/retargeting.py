@@ -58,6 +58,8 @@ _OWN_GAZE = 0.015
 SHUT = 0.03
 """The gap that the mesh still sees between closed lids."""
 _NARROWEST_EYES = 0.085
+_LID_GAIN = 1.35
+"""Without the crease that moves with a real lid, a drawn one looks to have moved less."""
 
 _FREE_ANGLES, _MOST_ANGLES = np.radians([10.0, 30.0, 40.0]), np.radians([18.0, 37.0, 52.0])
 """A frontal head turns freely up to the first, and never beyond the second."""
@@ -179,10 +181,10 @@ def _smile(motion: np.ndarray) -> float:
 
 
 def _lid(own: float, driven: float, usual: float) -> float:
-    """Small changes are copied as they are, and a blink closes an eye of any size."""
+    """Small changes are copied, and a blink closes an eye of any size."""
     usual = max(usual, _NARROWEST_EYES)
-    lowered = max(own - 0.3 * usual, own / 2)
-    return float(np.interp(driven, [SHUT, 0.7 * usual, usual, 2 * usual], [0, lowered, own, own + usual]))
+    lowered = max(own - _LID_GAIN * 0.3 * usual, own / 2)
+    return float(np.interp(driven, [SHUT, 0.7 * usual, usual, 2 * usual], [0, lowered, own, own + _LID_GAIN * usual]))
 
 
 def _shrunk(values: np.ndarray, margin: np.ndarray | float) -> np.ndarray:
