@@ -74,7 +74,7 @@ def time_default_model(portrait: Path, clip: Path) -> None:
     frames = np.stack([resize(frame.pixels, 256, 256) for frame in VideoReader(clip)])
     model.predict(source, frames[:FRAMES_PER_BATCH])
     start = seconds(lambda: model.predict(source, frames[:FRAMES_PER_BATCH]), model.runtime)
-    whole = seconds(lambda: model.predict(source, frames), model.runtime)
+    whole = seconds(lambda: model.predict(source, frames), model.runtime, repeats=5)
     frame, unit = (whole - start) / (len(frames) - FRAMES_PER_BATCH), yard()
     print(f"The first {FRAMES_PER_BATCH} frames take {start:.2f} s, finding both faces and cutting out the head.")
     print(f"Each further frame takes {1e3 * frame:.1f} ms, or {frame / unit:.4f} yards of {unit:.3f} s.")

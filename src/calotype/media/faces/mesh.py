@@ -51,11 +51,12 @@ class _Square(NamedTuple):
         if not near.size:
             return np.zeros((SIDE, SIDE, 3), np.uint8)
         corner = self.centre - self.across * (1 + 1j) / 2 - complex(left, top)
-        image, far = Image.fromarray(near), corner + self.across * (1 + 1j)
-        inside = min(corner.real, corner.imag, image.width - far.real, image.height - far.imag) >= 0
-        if inside and self.across == abs(self.across):  # Resizing takes a quarter of the time of turning.
-            area = corner.real, corner.imag, far.real, far.imag
-            return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, area))
+        image = Image.fromarray(near)
+        if self.across == abs(self.across):  # Resizing takes a quarter of the time of turning.
+            side, x, y = abs(self.across), math.floor(corner.real), math.floor(corner.imag)
+            padded = image.crop((x, y, x + int(side) + 2, y + int(side) + 2))
+            area = corner.real - x, corner.imag - y, corner.real - x + side, corner.imag - y + side
+            return np.asarray(padded.resize((SIDE, SIDE), Image.Resampling.BILINEAR, area))
         shrink = max(round(abs(self.across) / SIDE), 1)
         step, corner = self.across / SIDE / shrink, corner / shrink
         matrix = step.real, -step.imag, corner.real, step.imag, step.real, corner.imag

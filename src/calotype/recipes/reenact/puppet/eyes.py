@@ -52,12 +52,12 @@ class Eye:
 
     def draw(self, picture: np.ndarray, openness: float, gaze: complex) -> None:
         """Draw it `openness` times as open as it is, with the iris moved by `gaze` pixels."""
-        height, pixel = self.local.imag, self.opening.pixel
+        height, soft = self.local.imag, self.opening.softness
         closing = 1 - min(max(openness, 0.0), _WIDEST)
         travel = closing * (self.bottom - self.top)
         top, bottom = self.top + _UPPER_SHARE * travel, self.bottom - (1 - _UPPER_SHARE) * travel
         upper_lid, lower_lid, eyeball = self._layers(top, bottom, max(closing, 0.0), gaze)
-        above, below = coverage(top - height, pixel), coverage(height - bottom, pixel)
+        above, below = coverage(top - height, soft), coverage(height - bottom, soft)
         shut = float(smoothstep(closing, 0.15, 0.9))
         if shut:
             # What the lid unfolds was hidden in the photo, and it shades the eyeball.
@@ -69,7 +69,7 @@ class Eye:
         eye = mix(eyeball, lids, np.minimum(above + below, 1))
         if shut:
             # The lashes now point down, over the lid's edge.
-            thickness = max(0.035, 0.7 * pixel) * (0.4 + 0.6 * self.middle)
+            thickness = max(0.035, 0.7 * soft) * (0.4 + 0.6 * self.middle)
             fringe = np.exp(-(((height - top - 0.012) / thickness) ** 2)) * smoothstep(self.off_centre, 0.53, 0.38)
             eye = mix(eye, np.minimum(eye, self.lashes), 0.9 * shut * fringe)
         self.window.write(picture, eye)

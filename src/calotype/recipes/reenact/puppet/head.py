@@ -24,7 +24,7 @@ _FACE_DEPTH, _CROWN_DEPTH, _SIDE_DEPTH, _NECK_DEPTH = 0.15, -0.15, 0.42, -0.05
 _DEPTH_GAIN = 1.25
 """A relief hides nothing as it turns, so it must be deeper than the face to look turned as far."""
 _OUTLINE_BLUR = 0.22
-_FLOW_CELL = 0.035
+_FLOW_CELL = 0.045
 _NARROWEST = 0.33
 """The side that turns away is squeezed to this share of its width, and never folds under."""
 _UPRIGHT_TILT, _LEAN = math.radians(8), 0.45

@@ -135,7 +135,7 @@ def _enamel(skin: np.ndarray, eye_white: np.ndarray) -> np.ndarray:
     """Teeth are about as bright as the whites of the eyes or the skin's highlights, and take the light's tint."""
     highlight = np.quantile(skin, 0.9, axis=1)
     brightness = min(max(1.2 * eye_white.max(), 1.05 * highlight.max()), 240)
-    tint = 0.4 + 0.5 * eye_white / max(eye_white.max(), 1) + 0.1 * highlight / max(highlight.max(), 1)
+    tint = 0.25 + 0.55 * eye_white / max(eye_white.max(), 1) + 0.2 * highlight / max(highlight.max(), 1)
     colourful = smoothstep(np.ptp(highlight), 2, 12)  # A grey photo gets grey teeth.
     enamel: np.ndarray = brightness * tint * _IVORY**colourful
     return enamel

@@ -16,6 +16,11 @@ class Opening:
     def pixel(self) -> float:
         return 1 / abs(self.across)
 
+    @property
+    def softness(self) -> float:
+        """The width of its edge, which in a large picture is more than a pixel."""
+        return max(self.pixel, 0.014)
+
     def local(self, places: np.ndarray) -> np.ndarray:
         local: np.ndarray = (places - self.corner) / self.across
         return local
@@ -29,12 +34,12 @@ class Opening:
         top, bottom = (np.interp(along, edge.real, edge.imag).astype(np.float32) for edge in self._edges)
         return top, np.maximum(top, bottom)
 
-    def inside(self, places: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        """How much of each pixel lies at least `margin` within."""
+    def inside(self, places: np.ndarray) -> np.ndarray:
+        """How much of each pixel lies within."""
         local = self.local(places)
         top, bottom = self.edges(local.real)
-        below_top = coverage(local.imag - top - margin, self.pixel)
-        share: np.ndarray = np.maximum(below_top + coverage(bottom - margin - local.imag, self.pixel) - 1, 0)
+        below_top = coverage(local.imag - top, self.softness)
+        share: np.ndarray = np.maximum(below_top + coverage(bottom - local.imag, self.softness) - 1, 0)
         return share
 
 

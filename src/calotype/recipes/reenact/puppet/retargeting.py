@@ -48,6 +48,8 @@ _NOISE = _motion(
 """Changes smaller than this are mostly the mesh's trembling. The position is in eye distances here."""
 _SHARP_FACE = 70
 """Pixels between the eyes, below which the trembling grows."""
+_FALSE_ZOOM = 0.008
+"""A blink or a word changes the mesh's size by up to this share, which would make a head throb."""
 
 _SMILE = _motion((JAW, -0.02), (LIFT, -0.025), (WIDTH, 0.044), (THICKNESS, -0.02), (CORNERS, -0.049))
 _NO_SMILE = _motion((WIDTH, 0.3), (CORNERS, -0.005))
@@ -141,6 +143,7 @@ def eased(source: np.ndarray, motion: np.ndarray) -> np.ndarray:
     beyond = _shrunk(change, free)
     change += (most - free) * np.tanh(beyond / (most - free)) - beyond
     change[ROOM] = 0
+    change[ZOOM] = _shrunk(change[ZOOM], _FALSE_ZOOM)
     # Two large moves at once show the flaws of both, so a tilt or a turn leaves less room for the others.
     tilted = smoothstep(abs(change[ROLL]), np.radians(15), np.radians(45))
     change[YAW] *= 1 - 0.6 * tilted
