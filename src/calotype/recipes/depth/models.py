@@ -1,11 +1,19 @@
 """The depth models that go by name."""
 
-from calotype.engine.contract.named_models import PublishedModel
+from pathlib import Path
+
+from calotype.engine.contract.named_models import PackagedModel, PublishedModel
 from calotype.media.weights.downloads import Download
 
 _COSTDCNET = "https://raw.githubusercontent.com/kamse/CostDCNet/9df35c34a506b451c4a89cff95eaf4bf0bf36ef0/weights"
 
 MODELS = (
+    PackagedModel(
+        name="depth",
+        about="any sensor at any scale: points, LiDAR, zones, small or holed maps",
+        licence="Apache-2.0",
+        file=Path(__file__).with_name("universal.safetensors"),
+    ),
     PublishedModel(
         name="costdcnet",
         about="rooms, from about 500 scattered, clean points",

@@ -65,10 +65,10 @@ def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def usual_gap(depth: np.ndarray) -> float:
-    """Return the median distance from a pixel to its nearest reading, in pixels, to about a 128th of the frame."""
+    """Return the median distance from a pixel to its nearest reading, in pixels, to about a hundredth of the frame."""
     from scipy.ndimage import distance_transform_edt
 
-    step = max(min(depth.shape) // 128, 1)
+    step = max(min(depth.shape) // 100, 1)
     coarse = rescale(depth, (depth.shape[0] // step, depth.shape[1] // step))
     return step * float(np.median(distance_transform_edt(coarse == 0)))
 

@@ -74,7 +74,7 @@ class Candidates:
     def repeats(self) -> Tensor:
         """Return how many of the cell's probes found each candidate, as N x h x w x K."""
         numbers = self.source.float()
-        return (1 - (numbers[..., None] - numbers[..., None, :]).abs_()).relu_().sum(-1)
+        return len(_PROBES) - (numbers[..., None] - numbers[..., None, :]).abs_().clamp_(max=1).sum(-1)
 
 
 def _read(maps: Tensor, cells: Tensor) -> Tensor:

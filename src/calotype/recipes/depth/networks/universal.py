@@ -32,6 +32,7 @@ from calotype.recipes.depth.readings import places_in, rescale, resize, usual_ga
 
 _WRONG = 0.15  # A reading whose level is off by more is an outlier.
 _USUAL_GAP, _SHORTEST_SIDE = 8, 128  # Pixels. Sparser frames are shrunk, though not below the size of training crops.
+_MIRRORED_FROM = 1.75  # A frame that is shrunk by more has time for a second opinion, from its mirror image.
 _MOST_PIXELS, _LONGEST_SIDE = 2**20, 2048
 
 
@@ -103,7 +104,11 @@ class UniversalNet(DepthNetwork):
         factor = max(1, sparseness, math.sqrt(metres.size / _MOST_PIXELS), max(metres.shape) / _LONGEST_SIDE)
         shape = tuple(math.ceil(side / factor) for side in metres.shape)
         small = rescale(metres, shape)
-        estimate = run(resize(colour, shape), small)
+        colour = resize(colour, shape)
+        estimate = run(colour, small)
+        if sparseness > _MIRRORED_FROM:
+            mirrored = run(np.fliplr(colour), np.fliplr(small))
+            estimate = Estimate(*(np.stack(estimate) + np.stack(mirrored)[..., ::-1]) / 2)
         # Readings that fell into one pixel share its trust, if they agree with the one that the network saw.
         places, trust = places_in(metres, shape), np.zeros_like(metres)
         trust[metres > 0] = estimate.trust[places] * (np.abs(np.log(small[places] / metres[metres > 0])) < _WRONG)

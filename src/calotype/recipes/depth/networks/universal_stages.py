@@ -56,12 +56,12 @@ class PlaneFit(nn.Module):
         features = features.movedim(1, 3)
         shift, gain = self.of_cell(features)[..., None, :].chunk(2, -1)
         state = self.describe(clues.to(shift).flatten(1).T).unflatten(0, levels.shape)
-        state = torch.addcmul(state + shift, 1 + gain, near.read_features(self.of_reading(features))).relu_()
-        context = (log_prior.exp().to(state)[..., None] * state).sum(-2, keepdim=True)
-        state = (self.own(state) + self.everyone(context)).relu_()
+        state = state.add_(shift).addcmul_(1 + gain, near.read_features(self.of_reading(features))).relu_()
+        context = log_prior.exp().to(state)[..., None, :] @ state
+        state = self.own(state).add_(self.everyone(context)).relu_()
         score = 3 * at_least_fp32(self.score(state))[..., 0]
         weights = (log_prior + score + near.read(functional.logsigmoid(verdict))[0]).softmax(-1)
-        pooled = (weights.to(state)[..., None] * state).sum(-2)
+        pooled = (weights.to(state)[..., None, :] @ state)[..., 0, :]
 
         mean = (weights * levels).sum(-1, keepdim=True)
         ridge = 0.002 + (3 * at_least_fp32(self.stiffness(pooled))[..., 0] - 2).clamp(max=8).exp()
@@ -112,10 +112,10 @@ class PixelChoice(nn.Module):
         contrast = (pixels - _around(shades.own)[:, :, :, None]).abs_().sum(1).mul_(10).add_(1).log_()
         prior = torch.addcmul(_closeness(level), -1 - 2 * head[:, :1, None], contrast)
         learnt = self.logits(features).to(level.dtype, memory_format=torch.contiguous_format)
-        weights = torch.cat([prior, support], 1).add(learnt.unflatten(1, (-1, CELL**2)), alpha=2).softmax(1)
+        weights = torch.cat([prior, support], 1).add_(learnt.unflatten(1, (-1, CELL**2)), alpha=2).softmax(1)
         levels = torch.cat([_around(level)[:, 0, :, None].expand_as(prior), beside], 1)
         level = (weights * levels).sum(1)
-        spread = (weights.detach() * (levels.detach() - level.detach()[:, None]).abs_()).sum(1)
+        spread = (levels.detach() - level.detach()[:, None]).abs_().mul_(weights.detach()).sum(1)
         error = 0.002 + 0.5 * spread + (3 * head[:, 1:] - 3.5).clamp(max=2).exp()
         return functional.pixel_shuffle(level, CELL), functional.pixel_shuffle(error, CELL)
 
@@ -146,7 +146,7 @@ def _pair_clues(near: Candidates, levels: Tensor, shades: Shades) -> tuple[Tenso
     """Return each candidate's log weight before learning, and 16 clues to whether it lies on the cell's surface."""
 
     def gap(difference: Tensor) -> Tensor:
-        return (1 + 7 * difference.abs().sum(0, keepdim=True)).log()
+        return difference.abs().sum(0, keepdim=True).mul_(7).add_(1).log_()
 
     squared = near.offset.square().sum(0, keepdim=True) + 0.1
     here, there = shades.mean.movedim(1, 0)[..., None], near.read(shades.own)
