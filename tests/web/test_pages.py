@@ -18,6 +18,7 @@ from calotype.media.video import VideoReader
 from calotype.recipes.font.page import typeset
 from tests.media.samples import make_clip
 from tests.runs import ON_CPU
+from tests.shared import DATA
 from tests.web.browsing import Visit, chromium
 
 MARKUP = "<b id=made>${6*7}{{x}} & *a*"
@@ -186,6 +187,16 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
     assert edited == user.pictures("comparison", 2)[1]
     assert all(SYNTHETIC_COMMENT.encode() in each for each in (*drawn, edited))
     assert not user.page.locator("#made").count()
+
+
+@pytest.mark.shared
+def test_the_default_reenact_model_takes_a_gif(visit, tmp_path):
+    folder, user = DATA / "inputs-more/animated-driver", visit(calotype.load("reenact"))
+    user.upload("source", folder / "portrait.png")
+    user.upload("driving", folder / "driver.gif")
+    user.press("Reenact")
+    (result := tmp_path / "result.mp4").write_bytes(user.download("portrait-reenacted.mp4"))
+    assert len(list(VideoReader(result))) == 8
 
 
 def test_reenact_plays_a_video_with_the_synthetic_mark(visit, predicted, tiny_runs, tmp_path):

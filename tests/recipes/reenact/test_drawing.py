@@ -56,7 +56,7 @@ def test_a_blink_closes_eyes_of_any_size(own, theirs):
 def test_the_mouth_is_as_open_as_the_drivers_unless_motion_is_relative():
     source, clip = motion(GAP=0.1), [motion(GAP=0.02), motion(GAP=0.07)]
     assert driven(source, clip)[:, face.GAP].tolist() == pytest.approx([0.02, 0.07])
-    assert driven(source, clip, relative=True)[:, face.GAP].tolist() == pytest.approx([0.1, 0.15])
+    assert driven(source, clip, relative=True)[:, face.GAP].tolist() == pytest.approx([0.1, 0.156])
 
 
 def test_a_turned_source_still_follows_small_turns_but_never_comes_all_the_way():

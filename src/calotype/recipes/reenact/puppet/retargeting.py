@@ -60,6 +60,8 @@ _OWN_GAZE = 0.015
 SHUT = 0.03
 """The gap that the mesh still sees between closed lids."""
 _NARROWEST_EYES = 0.085
+_WIDER_GAP = 0.12
+"""Parted lips show no inner side here, and so look less parted by this share."""
 _LID_GAIN = 1.35
 """Without the crease that moves with a real lid, a drawn one looks to have moved less."""
 
@@ -126,6 +128,7 @@ def retarget(source: np.ndarray, motion: np.ndarray, rest: Rest) -> np.ndarray:
         change[GAP] = (motion - source)[GAP]
         change[GAZE] += _shrunk((usual - source)[GAZE], _OWN_GAZE)
         change[ANGLES] = _turn(source, motion[ANGLES], rest)
+    change[GAP] += _WIDER_GAP * max(change[GAP], 0)
     # The mesh loses the iris behind closing lids.
     change[GAZE] *= smoothstep(motion[LIDS].mean(), SHUT, _NARROWEST_EYES)
     result: np.ndarray = source + change
