@@ -70,8 +70,12 @@ def write_point_cloud(path: Path, metres: Metres, rgb: Pixels, intrinsics: NDArr
         "ply",
         "format binary_little_endian 1.0",
         f"element vertex {len(vertices)}",
-        *(f"property float {axis}" for axis in "xyz"),
-        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        "property float x",
+        "property float y",
+        "property float z",
+        "property uchar red",
+        "property uchar green",
+        "property uchar blue",
         "end_header\n",
     ]
     atomic.write_bytes(path, "\n".join(header).encode() + vertices.tobytes())

@@ -43,7 +43,8 @@ class DepthCommands(Commands):
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.depth.files import Request, complete_files
 
-        complete_files(model, Request(**{flag.name: getattr(arguments, flag.name) for flag in fields(Request)}))
+        flags = {flag.name: getattr(arguments, flag.name) for flag in fields(Request)}
+        complete_files(model, Request(**flags))
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument

@@ -84,7 +84,9 @@ def _as_2d(key: str, tensor: Tensor) -> Tensor:
     """Drop the axes of length 1 from the U-Net's 1x3x3, 3x1x1 and 1x1x1 kernels."""
     if tensor.ndim != 5:
         return tensor
-    return tensor.flatten(1) if "classif" in key else tensor.squeeze(2 if "conv1" in key else 4)
+    if "classif" in key:
+        return tensor.flatten(1)
+    return tensor.squeeze(2 if "conv1" in key else 4)
 
 
 def _without_needless_biases(weights: dict[str, Tensor]) -> dict[str, Tensor]:

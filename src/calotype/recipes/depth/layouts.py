@@ -157,7 +157,9 @@ def _kitti_camera(folder: Path) -> _Scene | None:
         return None
     drive = folder.parents[2]
     colour, sparse = drive / folder.name / "data", drive / "proj_depth" / "velodyne_raw" / folder.name
-    return _Scene(drive, colour, folder, sparse if sparse.is_dir() else None) if colour.is_dir() else None
+    if not colour.is_dir():
+        return None
+    return _Scene(drive, colour, folder, sparse if sparse.is_dir() else None)
 
 
 def _subfolder(parent: Path, names: tuple[str, ...]) -> Path | None:

@@ -81,7 +81,8 @@ def _range_of(dense: Path, units: float) -> str:
 def _assumed_camera(job: Job, photo: Path) -> Path:
     height, width = read_rgb(photo).shape[:2]
     focal = max(height, width) / 2 / math.tan(math.radians(_ASSUMED_DEGREES / 2))
-    write_text(path := job.new_folder() / "camera.txt", f"{focal} {focal} {(width - 1) / 2} {(height - 1) / 2}")
+    path = job.new_folder() / "camera.txt"
+    write_text(path, f"{focal} {focal} {(width - 1) / 2} {(height - 1) / 2}")
     job.notes.append(
         f"Without a camera matrix, the point cloud assumes a field of view of {_ASSUMED_DEGREES}°. "
         "Its widths and heights are a guess."

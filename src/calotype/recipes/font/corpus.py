@@ -80,13 +80,15 @@ class _DatabaseGlyphs(GlyphSource):
     def glyph(self, character: str, size: int) -> Glyph | None:
         key = self.keys[character]
         pixels = resized(decode_grey(self.database.get(key) or b"", f"{key} in {self.path}"), size)
-        return Glyph(pixels, guess_placement(character, box)) if (box := ink_box(pixels)) else None
+        box = ink_box(pixels)
+        return Glyph(pixels, guess_placement(character, box)) if box else None
 
 
 def open_corpus(root: Path, settings: DataSettings) -> Corpus:
     manifest = read_manifest(root, "font")
     corpus = _original(root, settings) if manifest is None else _prepared(root, manifest, settings)
-    if len(lengths := {len(references) for references in corpus.mapping.values()}) > 1:
+    lengths = {len(references) for references in corpus.mapping.values()}
+    if len(lengths) > 1:
         raise CalotypeError(
             f"The mapping for {root} gives characters from {min(lengths)} to {max(lengths)} references. "
             "Give each the same number; repeats are allowed."
@@ -103,7 +105,9 @@ def _prepared(root: Path, found: dict[str, Any], settings: DataSettings) -> Corp
         folder.characters = [character for character, path in folder.pictures.items() if path in readable]
         skipped += folder.skipped + unreadable
     seen, unseen = list(manifest.seen_characters), list(manifest.unseen_characters)
-    training = {name: [each for each in seen if each in fonts[name]] for name in manifest.seen_fonts}
+    training = {}
+    for name in manifest.seen_fonts:
+        training[name] = [character for character in seen if character in fonts[name]]
     mapping = read_mapping(root / (settings.mapping or MAPPING))
     content = _content_name(settings.content_font or manifest.content, fonts, root)
     notices = manifest.content_notices if content == manifest.content else {}
@@ -160,7 +164,8 @@ def _original_mapping(root: Path, home: Path, settings: DataSettings) -> Referen
 
 def _likeness(source: GlyphSource, seen: list[str], unseen: list[str]) -> References:
     content = {key: glyph.pixels for key, glyph in source.read(seen + unseen, 64, {}).items()}
-    if not (candidates := [character for character in seen if character in content]):
+    candidates = [character for character in seen if character in content]
+    if not candidates:
         raise CalotypeError(f"The content font {source.name} has none of the seen characters. Choose another.")
     references = choose_by_likeness(content, candidates, reference_count(len(content)))
     return map_by_likeness(content, list(content), references, REFERENCES_PER_CHARACTER)
@@ -168,7 +173,8 @@ def _likeness(source: GlyphSource, seen: list[str], unseen: list[str]) -> Refere
 
 def _noted_content(meta: Path) -> str | None:
     """The original's builder does not mark the content font, but it notes each font's folder."""
-    notes = read_json(path) if (path := meta / "trainset_ori_meta.json").is_file() else None
+    path = meta / "trainset_ori_meta.json"
+    notes = read_json(path) if path.is_file() else None
     entries = notes.items() if isinstance(notes, dict) else ()
     names = [name for name, entry in entries if isinstance(entry, dict) and "content" in str(entry.get("path"))]
     if len(names) != 1:

@@ -34,8 +34,10 @@ def make_demo(folder: Path) -> Demo:
 
     request = Request(bundled(*_TRAINING), bundled(_CONTENT)[0], bundled(*_HELD_OUT), list(_CHARACTERS), size=64)
     references, _ = prepare(request, folder / "data")
-    (drawn := folder / "references").mkdir()
-    for name in [METRICS, *(glyph_file_name(character, portable=True) for character in references)]:
+    drawn = folder / "references"
+    drawn.mkdir()
+    pictures = [glyph_file_name(character, portable=True) for character in references]
+    for name in [METRICS, *pictures]:
         copyfile(folder / "data" / GLYPHS / _HELD_OUT[0] / name, drawn / name)
     return Demo(
         folder / "data",

@@ -59,10 +59,11 @@ def dump_mapping(mapping: References) -> str:
 
 def spread(characters: Sequence[str], references: Sequence[str], count: int) -> References:
     """Deal the references out by code point, so that a character gets the same ones in any text."""
-    return {
-        character: [references[(ord(character) * count + n) % len(references)] for n in range(count)]
-        for character in characters
-    }
+    mapping = {}
+    for character in characters:
+        first = ord(character) * count
+        mapping[character] = [references[(first + n) % len(references)] for n in range(count)]
+    return mapping
 
 
 def choose_by_likeness(content: Mapping[str, Grey], candidates: Sequence[str], count: int) -> list[str]:

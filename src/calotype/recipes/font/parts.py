@@ -50,11 +50,11 @@ def weigh_parts(characters: Iterable[str], table: dict[str, list[str]]) -> dict[
                     weights[part] += weight
             level = [(child, weight / len(table[part])) for part, weight in level for child in table.get(part, ())]
         exact[character] = weights
-    unit = lcm(*{weight.denominator for weights in exact.values() for weight in weights.values()})
-    return {
-        character: {part: int(weight * unit) for part, weight in weights.items()}
-        for character, weights in exact.items()
-    }
+    denominators = {weight.denominator for weights in exact.values() for weight in weights.values()}
+    unit, whole = lcm(*denominators), {}
+    for character, weights in exact.items():
+        whole[character] = {part: int(weight * unit) for part, weight in weights.items()}
+    return whole
 
 
 def choose_by_parts(parts: dict[str, Parts], candidates: Iterable[str], count: int) -> list[str]:

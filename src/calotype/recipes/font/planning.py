@@ -80,11 +80,11 @@ def make_plan(
     known = given or ({} if decomposition else stored)
     needed = dict.fromkeys(name for each in plan.content for name in known.get(each, ()))
     plan.references = plan.read(plan.own, needed)
-    chosen = {
-        character: list(known[character])
-        for character in plan.content
-        if known.get(character) and all(name in plan.references for name in known[character])
-    }
+    chosen = {}
+    for character in plan.content:
+        names = known.get(character)
+        if names and all(name in plan.references for name in names):
+            chosen[character] = list(names)
     if rest := [character for character in plan.content if character not in chosen]:
         example = next(iter((given or stored).values()), "")
         count = len(example) or REFERENCES_PER_CHARACTER
@@ -134,9 +134,12 @@ def _choose(plan: Plan, characters: list[str], count: int, usual: str, decomposi
     pool = [name for name in own.characters if name in plan.guide]
     pool = pool if len(pool) >= count else own.characters
     if len(pool) > _MOST_REFERENCES:
-        pool = sorted({*pool[:: len(pool) // _MOST_REFERENCES + 1], *(name for name in usual if name in own)})
+        thinned = pool[:: len(pool) // _MOST_REFERENCES + 1]
+        preferred = [name for name in usual if name in own]
+        pool = sorted({*thinned, *preferred})
     plan.references |= plan.read(own, [name for name in pool if name not in plan.references])
-    if not (pool := [name for name in pool if name in plan.references]):
+    pool = [name for name in pool if name in plan.references]
+    if not pool:
         raise _no_usable_glyph(plan)
     if decomposition:
         parts = weigh_parts([*characters, *pool], read_decomposition(Path(decomposition)))

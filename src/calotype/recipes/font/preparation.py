@@ -48,7 +48,11 @@ def prepare(request: Request, out: Path, *, overwrite: bool = False) -> tuple[li
     failures: list[str] = []
     guide = open_glyphs(request.content)
     training, held = _open_fonts(request, guide, failures)
-    wanted = request.characters or [each for each in guide.characters if any(each in font for font in training)]
+
+    def is_in_training(character: str) -> bool:
+        return any(character in font for font in training)
+
+    wanted = request.characters or filter(is_in_training, guide.characters)
     content = _read(guide, list(dict.fromkeys([*wanted, *(request.unseen or ())])), request.size, failures)
     unseen = set(list(content)[_UNSEEN_EVERY - 1 :: _UNSEEN_EVERY] if request.unseen is None else request.unseen)
     seen = [character for character in content if character not in unseen]

@@ -65,10 +65,10 @@ class FontScorer(Scorer[FontModel]):
         """The scores are those of the hardest split that there is."""
         rows = dict(rows)
         ink, split, font = rows.pop("ink"), rows.pop("split"), rows.pop("font")
-        by_split = {
-            SPLITS[number]: Scorer.summarise(self, {name: row[split == number] for name, row in rows.items()})
-            for number in sorted(set(split.tolist()))
-        }
+        by_split = {}
+        for number in sorted(set(split.tolist())):
+            split_rows = {name: row[split == number] for name, row in rows.items()}
+            by_split[SPLITS[number]] = Scorer.summarise(self, split_rows)
         *easier, hardest = by_split
         result, shares = by_split[hardest], {}
         for number in sorted(set(font[split == split.max()].tolist())):
@@ -117,7 +117,8 @@ class FontScorer(Scorer[FontModel]):
         characters = evenly(usable, _MOST_CHARACTERS)
         needed = [*corpus.unseen_fonts, corpus.content]
         rivals = [font for font in corpus.fonts if font not in needed]
-        rivals = [font for font in rivals if all(each in corpus.fonts[font] for each in characters)]
+        for character in characters:
+            rivals = [font for font in rivals if character in corpus.fonts[font]]
         if len(needed) + len(rivals) < _FEWEST_FACES or len(characters) < _FEWEST_CHARACTERS:
             raise CalotypeError(f"They need {_FEWEST_FACES} fonts that share {_FEWEST_CHARACTERS} unseen characters.")
         faces = {}

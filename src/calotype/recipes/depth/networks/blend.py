@@ -102,11 +102,10 @@ def _colour_clues(near: Neighbours, shades: Tensor, coarse: Tensor) -> list[Tens
 
     own = rows(coarse)[:, :, None]
     change, stops = shades - own, [near.on_the_way(coarse, share) for share in _STOPS]
-    return [
-        (20 * change).abs().log1p(),
-        gap(change - change.mean(-1, keepdim=True)),
-        *(gap(stop - end) for end in (shades, own) for stop in stops),
-    ]
+    clues = [(20 * change).abs().log1p(), gap(change - change.mean(-1, keepdim=True))]
+    for end in (shades, own):
+        clues += [gap(stop - end) for stop in stops]
+    return clues
 
 
 def _pixel_weights(near: Neighbours, verdict: Tensor, shades: Tensor, colour: Tensor) -> Tensor:

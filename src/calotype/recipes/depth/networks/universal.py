@@ -75,7 +75,8 @@ class UniversalNet(DepthNetwork):
         trust = reading_trust(readings, level, verdict, near) * (depth > 0)
         level, error = self.choose(level, features, colour, shades, readings, trust.detach())
         maps = (level + mean).exp(), error, trust
-        return Estimate(*(part[:, 0].narrow(1, 0, height).narrow(2, 0, width) for part in maps))
+        unpadded = [part[:, 0].narrow(1, 0, height).narrow(2, 0, width) for part in maps]
+        return Estimate(*unpadded)
 
     def estimate(self, pixels: Tensor, depth: Tensor) -> Estimate:
         estimate: Estimate = self(pixels, depth)
@@ -108,7 +109,8 @@ class UniversalNet(DepthNetwork):
         estimate = run(colour, small)
         if sparseness > _MIRRORED_FROM:
             mirrored = run(np.fliplr(colour), np.fliplr(small))
-            estimate = Estimate(*(np.stack(estimate) + np.stack(mirrored)[..., ::-1]) / 2)
+            mean = (np.stack(estimate) + np.stack(mirrored)[..., ::-1]) / 2
+            estimate = Estimate(*mean)
         # Readings that fell into one pixel share its trust, if they agree with the one that the network saw.
         places, trust = places_in(metres, shape), np.zeros_like(metres)
         trust[metres > 0] = estimate.trust[places] * (np.abs(np.log(small[places] / metres[metres > 0])) < _WRONG)

@@ -199,7 +199,9 @@ def _blurred(maps: Tensor) -> Tensor:
 def _closeness(like: Tensor) -> Tensor:
     """Return 9 x 16 x 1 x 1 logits that interpolate between the cells' centres."""
     within = [(pixel + 0.5) / CELL - 0.5 for pixel in range(CELL)]
-    logits = [[-2 * math.dist(cell, pixel) ** 2 for pixel in product(within, within)] for cell in _AROUND]
+    logits = []
+    for cell in _AROUND:
+        logits.append([-2 * math.dist(cell, pixel) ** 2 for pixel in product(within, within)])
     return like.new_tensor(logits)[..., None, None]
 
 

@@ -207,7 +207,8 @@ def write_glyph_folder(folder: Path, glyphs: Mapping[str, Glyph]) -> None:
 
 
 def png_bytes(pixels: Grey) -> bytes:
-    Image.fromarray(pixels).save(stream := io.BytesIO(), "PNG", compress_level=3)
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=3)
     return stream.getvalue()
 
 

@@ -118,10 +118,13 @@ class Face:
 
     def _best_map(self) -> dict[str, str]:
         fallback = self.tables.getGlyphName(0)
+
+        def real_glyphs(table: Any) -> dict[str, str]:
+            return {text: glyph for text, glyph in _entries(table) if glyph != fallback}
+
         tables = self.tables["cmap"].tables
         for candidates in (filter(_is_unicode, tables), tables):
-            maps = ({text: glyph for text, glyph in _entries(table) if glyph != fallback} for table in candidates)
-            if best := max(maps, key=len, default={}):
+            if best := max(map(real_glyphs, candidates), key=len, default={}):
                 return best
         raise CalotypeError(f"{self.path} has no character map that can be read. Use another font.")
 
@@ -138,7 +141,8 @@ class Face:
         font = TTFont(io.BytesIO(content), fontNumber=self.index, recalcBBoxes=False)
         font.setGlyphOrder(self.tables.getGlyphOrder())
         FontBuilder(font=font).setupCharacterMap(best, allowFallback=True)
-        font.save(stream := io.BytesIO())
+        stream = io.BytesIO()
+        font.save(stream)
         return stream.getvalue()
 
     @contextmanager
