@@ -47,6 +47,7 @@ def read_numbers(path: Path) -> list[float]:
         return [float(value) for value in read_array(path).flat]
     text = unicodedata.normalize("NFKC", read_text(path, MAX_INTRINSICS_BYTES)).replace("\N{MINUS SIGN}", "-")
     text = re.sub(r"#(?![A-Z/0]+[!?]).*", "", text)  # A comment, unlike a spreadsheet's #DIV/0!
+    text = re.sub(r"(?m)^[ \t]*```[A-Za-z]*[ \t]*$", "", text)  # A Markdown fence.
     if len(matrices := list(_NAMED_MATRIX.finditer(text))) > 1:
         raise CalotypeError(f"{path} holds {len(matrices)} matrices. Keep only this camera's.")
     if matrices:
@@ -68,10 +69,20 @@ def _rows(text: str, path: Path) -> list[float]:
         cells = _cells(line)
         numbers = [float(cell) for cell in cells if re.fullmatch(_NUMBER, cell)]
         if len(numbers) == len(cells):
+            _refuse_accounting_style(line, cells, f"{path}, line {number}")
             rows += numbers
         elif rows or 2 * len(numbers) > len(cells):  # Words may stand only in a title.
             raise CalotypeError(f"{path}, line {number}: {line.strip()!r:.80} is not a row of numbers. Mend it.")
     return rows
+
+
+def _refuse_accounting_style(line: str, cells: list[str], place: str) -> None:
+    for enclosed in re.findall(r"\(\s*([^\s()]+)\s*\)", line):
+        if enclosed.replace(",", ".") in cells:  # One number, unlike a tuple.
+            raise CalotypeError(
+                f"{place}: ({enclosed}) may be a spreadsheet's negative number. Write it without parentheses, "
+                "and with a minus sign if it is negative."
+            )
 
 
 def _cells(line: str) -> list[str]:
