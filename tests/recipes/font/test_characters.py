@@ -25,6 +25,14 @@ def test_character_lists(tmp_path, name, content):
     assert read(tmp_path / name, content) == ["湖", "A", "é", "\uf900"]
 
 
+@pytest.mark.parametrize(
+    "content", ["```text\r\n湖`~\r\n```\r\n", "~~~\n湖`~\n~~~", "```湖`~```", '```json\n["6E56", "`", "~"]\n```']
+)
+def test_a_markdown_fence_is_left_out(tmp_path, caplog, content):
+    assert read(tmp_path / "a.txt", content) == ["湖", "`", "~"]
+    assert "Markdown fence" in caplog.text
+
+
 def test_brackets_in_plain_text_are_characters(tmp_path):
     assert read(tmp_path / "a.txt", "[]{}1") == list("[]{}1")
 

@@ -1,6 +1,7 @@
 """Lists of characters, as people type and save them."""
 
 import json
+import logging
 import re
 import sys
 import unicodedata
@@ -12,7 +13,10 @@ from calotype.media.files.limits import MAX_CHARACTER_LIST_BYTES
 from calotype.media.text.reading import read_text
 from calotype.recipes.font.glyphs.character_sets import SETS
 
+log = logging.getLogger(__name__)
+
 _CODE_POINT = re.compile(r"(?:U\+|0x|uni|\\u)?([0-9a-f]{2,8})", re.IGNORECASE)
+_FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[A-Za-z]*[ \t]*$|```", re.MULTILINE)
 
 
 def choose_characters(choice: str) -> list[str]:
@@ -33,7 +37,10 @@ def _plain(name: str) -> str:
 
 def read_characters(path: Path) -> list[str]:
     """The distinct visible characters of a text file, or of a JSON list of characters or code points."""
-    text = read_text(path, MAX_CHARACTER_LIST_BYTES).rstrip()
+    text = read_text(path, MAX_CHARACTER_LIST_BYTES)
+    if fence := _FENCE.search(text):
+        log.warning("%s holds a Markdown fence, %.40s, which is left out of its characters.", path, fence[0].strip())
+    text = _FENCE.sub("", text).rstrip()
     if path.suffix.lower() == ".json" or re.match(r'\s*\[\s*("[^"]+"|\d+)\s*(,|\]$)', text):
         text = " ".join(_listed_characters(text, path))
     elif re.fullmatch(r"\s*(U\+[0-9A-F]{4,6}[\s,;]*)+", text, re.IGNORECASE):
