@@ -11,6 +11,7 @@ from tests.shared import REFERENCE, SHARED, unavailable
 
 # Two test processes share two cores, and the thread count changes the bits.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 gc.set_threshold(50_000)  # As the command line does, and for the same reason.
 

@@ -16,6 +16,7 @@ from calotype.recipes.face.networks import ADJUSTERS
 FURTHER_SETTINGS = {
     "deblur-nafnet": {"network.encoder_blocks": [1, 1], "network.decoder_blocks": [1, 1]},
     "deblur-fftformer": {"network.encoder_blocks": [1, 1, 1], "size": 32},
+    "deblur-deconvolver": {"network.stages": 2, "size": 32},
     "face-compact": {"network.adjuster": "residual", "data.augmentation": "shift", "loss.encoding": 0.1},
     "font-strokes": {"loss.bending": 0.001},
 }

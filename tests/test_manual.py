@@ -83,7 +83,7 @@ def test_a_command_is_found_in_any_fence(language, tmp_path):
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name != "CONTRIBUTING.md"], ids=lambda page: page.stem)
 def test_users_pages_leave_out_what_only_developers_have(page):
     """The benchmark's own unit and targets, and remarks on how one run went."""
-    assert re.findall(r"\byards?\b|bf16 goal|other work\b", page.read_text("utf-8"), re.IGNORECASE) == []
+    assert re.findall(r"\byards?\b|bf16 goal|other work\b|\.\./shared", page.read_text("utf-8"), re.IGNORECASE) == []
 
 
 def test_the_architecture_page_names_only_paths_that_exist():

@@ -45,3 +45,29 @@ def ssim(output: Tensor, target: Tensor, peak: float = 1.0, *, uniform: bool = F
     mean_x, mean_y = mean_x + 0.5, mean_y + 0.5
     brightness = (2 * mean_x * mean_y + 0.01**2) / (mean_x.square() + mean_y.square() + 0.01**2)
     return (brightness * (2 * covariance + 0.03**2) / (variances + 0.03**2)).flatten(1).mean(1)
+
+
+def shift_aligned(output: Tensor, target: Tensor, reach: int = 8) -> tuple[Tensor, Tensor]:
+    """Return `target` less a border of twice `reach`, and the window of each `output` that is closest to it.
+
+    Blind deconvolution may leave a result shifted by whole pixels. The reach shrinks to fit small images.
+    """
+    height, width = target.shape[2:]
+    reach = min(reach, height // 8, width // 8)
+    rows, columns = height - 4 * reach, width - 4 * reach
+    inner = target.narrow(2, 2 * reach, rows).narrow(3, 2 * reach, columns)
+    around = output[:, :, reach : height - reach, reach : width - reach]
+    exact, truth = around.cpu().double(), inner.cpu().double()
+    energies = _correlation(exact.square().sum(1, keepdim=True), torch.ones_like(truth[:, :1]))
+    errors = (energies - 2 * _correlation(exact, truth))[:, : 2 * reach + 1, : 2 * reach + 1]
+    corners = [divmod(best, 2 * reach + 1) for best in errors.flatten(1).argmin(1).tolist()]
+    windows = [
+        each.narrow(1, top, rows).narrow(2, left, columns) for each, (top, left) in zip(around, corners, strict=True)
+    ]
+    return torch.stack(windows), inner
+
+
+def _correlation(images: Tensor, patterns: Tensor) -> Tensor:
+    size = images.shape[2:]
+    result: Tensor = torch.fft.irfft2((torch.fft.rfft2(images) * torch.fft.rfft2(patterns, size).conj()).sum(1), size)
+    return result

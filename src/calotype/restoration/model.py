@@ -12,7 +12,7 @@ from torch.nn import functional
 from calotype.engine.contract.model import Graph, Model, S
 from calotype.media.images import ImageLike, as_rgb
 from calotype.nn.precision import at_least_fp32
-from calotype.restoration.files import restore_files
+from calotype.restoration.files import plan_files, restore_files
 from calotype.restoration.restorer import Restorer
 
 
@@ -31,11 +31,11 @@ class ImageModel(Model[S]):
         Args:
             image: An array, a PIL image or a path.
         """
-        return Restorer(self).frames(as_rgb(image)[None])[0]
+        return Restorer(self).frames(as_rgb(image)[None]).squeeze(0)
 
     def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
         if type(self).predict is ImageModel.predict:
-            restore_files(Restorer(self), inputs, out, overwrite=overwrite)
+            restore_files(Restorer(self), plan_files(inputs, out, overwrite=overwrite))
         else:  # A subclass's own `predict` must have its say, and knows only 8-bit images.
             super().predict_files(inputs, out, overwrite=overwrite)
 

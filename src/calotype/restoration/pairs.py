@@ -66,4 +66,5 @@ class Pairs(Samples):
 
 
 def _planes(pixels: np.ndarray) -> np.ndarray:
-    return np.moveaxis(pixels, -1, -3) / np.float32(255)
+    planes: np.ndarray = np.moveaxis(pixels, -1, -3) / np.float32(255)
+    return planes

@@ -1,6 +1,9 @@
 """Running an image model on pictures and frames of any size and depth."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -14,6 +17,7 @@ from calotype.media.images import Picture
 from calotype.restoration.tiling import Footprint, spans
 
 MOST_STRENGTH = 2.0
+_WAYS = list(product(range(4), ([], [3])))  # Quarter turns, and flipped axes.
 _HUGE_PIXELS = 10_000_000
 
 
@@ -46,9 +50,10 @@ class Restorer:
             pixels[:] = (pixels.sum(2, np.uint32, keepdims=True) + 1) // 3
         return replace(picture, pixels=pixels)
 
-    def for_video(self, name: str) -> "Restorer":
-        """Return what restores one video's frames, in order."""
-        return self
+    @contextmanager
+    def video(self, name: str) -> Iterator["Restorer"]:
+        """Yield what restores one video's frames, in order."""
+        yield self
 
     def frames(self, frames: np.ndarray) -> np.ndarray:
         """Restore N x H x W x 3 pixels, of uint8 or uint16."""
@@ -75,18 +80,12 @@ class Restorer:
             result[:, :, rows.write, columns.write] = from_floats(part[:, :, rows.keep, columns.keep], images)
         return result
 
-    def run(self, network: Any, *inputs: Tensor) -> Tensor:
+    def run(self, network: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """Call `network`, with the ensemble if it is wanted. All `inputs` turn with the image, which is the first."""
         with self.model.inference():
             if not self.ensemble:
-                output: Tensor = network(*inputs)
-                return output
-            total = torch.zeros_like(inputs[0])
-            for turns, flips in product(range(4), ([], [3])):
-                turned = [each.flip(flips).rot90(turns, (2, 3)) for each in inputs]
-                output = network(*(each.contiguous(memory_format=torch.channels_last) for each in turned))
-                total += output.rot90(-turns, (2, 3)).flip(flips)
-            return total / 8
+                return network(*inputs)
+            return reduce(torch.add, (_turned_and_back(network, inputs, *way) for way in _WAYS)) / len(_WAYS)
 
     def to_floats(self, images: Tensor) -> Tensor:
         """Bring images of any type to 0..1, on the model's device."""
@@ -99,6 +98,13 @@ def from_floats(images: Tensor, like: Tensor) -> Tensor:
     if not like.is_floating_point():
         images = (images * _white(like) + 0.5).floor().clamp(0, _white(like))
     return images.to(like.device).to(like.dtype)
+
+
+def _turned_and_back(
+    network: Callable[..., Tensor], inputs: tuple[Tensor, ...], turns: int, flips: list[int]
+) -> Tensor:
+    turned = [each.flip(flips).rot90(turns, (2, 3)).contiguous(memory_format=torch.channels_last) for each in inputs]
+    return network(*turned).rot90(-turns, (2, 3)).flip(flips)
 
 
 def _is_grey(pixels: np.ndarray) -> bool:

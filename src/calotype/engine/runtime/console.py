@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -74,6 +75,7 @@ def messages_to_host() -> Iterator[None]:
 def exit_code_of(command: Callable[[], object]) -> int:
     """Run `command` in a process that is ours, and explain any failure that is not a fault in the code."""
     tune_process()
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report to its makers.
     # Importing torch makes a million lasting objects; collecting over and over, and at exit, costs a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

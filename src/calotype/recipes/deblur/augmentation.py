@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from calotype.recipes.deblur.settings import DataSettings
+from calotype.recipes.deblur.shake.kernels import convolve, path_kernel
 
 _GAMMA = 2.2
 
@@ -18,14 +19,6 @@ def from_light(light: np.ndarray) -> np.ndarray:
     return levels
 
 
-def path_kernel(path: np.ndarray, radius: int) -> np.ndarray:
-    """Spread equal exposures at the points of `path` (N x 2, row and column from the centre) over a grid."""
-    shares = (1 - np.abs(path[:, :, None] - np.arange(-radius, radius + 1))).clip(0)
-    kernel: np.ndarray = (shares[:, 0].T @ shares[:, 1]).astype(np.float32)
-    kernel /= kernel.sum()
-    return kernel
-
-
 def shake_kernel(longest: int, random: Generator) -> np.ndarray:
     """Draw the trace of a camera that drifts in direction and speed, centred so that it shifts nothing."""
     moments = 4 * longest
@@ -36,14 +29,6 @@ def shake_kernel(longest: int, random: Generator) -> np.ndarray:
     path = random.uniform(1, longest) * steps.cumsum(0)
     radius = longest // 2
     return path_kernel((path - path.mean(0)).clip(-radius, radius), radius)
-
-
-def convolve(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """Blur `image`, which loses the kernel's radius on every side."""
-    from scipy.signal import fftconvolve
-
-    blurred: np.ndarray = fftconvolve(image, kernel[..., None], mode="valid", axes=(0, 1))
-    return blurred
 
 
 def shaken(image: np.ndarray, longest: int, random: Generator) -> np.ndarray:
@@ -65,15 +50,20 @@ def add_noise(image: np.ndarray, spread: float, random: Generator) -> np.ndarray
     return noisy
 
 
-def augment(pair: np.ndarray, settings: DataSettings, random: Generator) -> np.ndarray:
-    """Change a stacked pair of square patches alike, then add noise to the first."""
+def varied(images: np.ndarray, settings: DataSettings, random: Generator) -> np.ndarray:
+    """Flip and recolour a stack of square patches alike."""
     if settings.flips:
         left_right, up_down, transpose = random.random(3) < 0.5
-        pair = pair[:, :: -1 if up_down else 1, :: -1 if left_right else 1]
-        pair = pair.swapaxes(1, 2) if transpose else pair
+        images = images[:, :: -1 if up_down else 1, :: -1 if left_right else 1]
+        images = images.swapaxes(1, 2) if transpose else images
     if settings.colours:
-        pair = saturate(pair[..., random.permutation(3)], random.uniform(0.5, 1.5))
-    pair = np.array(pair, order="C")
+        images = saturate(images[..., random.permutation(3)], random.uniform(0.5, 1.5))
+    return np.array(images, order="C")
+
+
+def augment(pair: np.ndarray, settings: DataSettings, random: Generator) -> np.ndarray:
+    """Vary a stacked pair, then add noise to the first."""
+    pair = varied(pair, settings, random)
     if settings.noise:
         pair[0] = add_noise(pair[0], settings.noise, random)
     return pair

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,9 +12,11 @@ from calotype.engine.contract.splits import held_count, hold_out_groups
 from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import Skipped, warn_of
-from calotype.recipes.deblur.augmentation import add_noise, augment, shaken
+from calotype.recipes.deblur.augmentation import add_noise, augment, shaken, varied
 from calotype.recipes.deblur.layouts import Layout, Split
+from calotype.recipes.deblur.networks import KINDS
 from calotype.recipes.deblur.settings import DeblurSettings
+from calotype.recipes.deblur.shake.simulation import Shaken, simulate
 from calotype.restoration.pairs import Pairs, Source
 
 log = logging.getLogger(__name__)
@@ -42,10 +44,10 @@ class BlurredPairs(Pairs):
         super().__init__(sources, settings)
         self.data = settings.data
 
-    def sample(self, index: int, random: Generator) -> Pair:
+    def sample(self, index: int, random: Generator) -> Any:
         source = self.sources[index]
-        simulate = random.random() < self.data.synthetic_share
-        pair = self._patch(source._replace(input=None) if simulate else source, self.size, random)
+        synthetic = random.random() < self.data.synthetic_share
+        pair = self._patch(source._replace(input=None) if synthetic else source, self.size, random)
         return Pair(*augment(pair, self.data, random))
 
     def example(self, index: int) -> Pair:
@@ -59,16 +61,35 @@ class BlurredPairs(Pairs):
         blurred, sharp = shaken(padded, self.data.shake, random)
         return Pair(add_noise(blurred, self.data.noise, random).round(), sharp)
 
-    def previews(self) -> list[Pair]:
+    def previews(self) -> list[Any]:
         random = np.random.default_rng(0)
-        sources = [self.sources[n * len(self) // _PREVIEWS] for n in range(_PREVIEWS)]
-        return [Pair(*self._patch(source, _PREVIEW_SIDE, random)) for source in sources]
+        return [Pair(*self._patch(source, _PREVIEW_SIDE, random)) for source in self._preview_sources()]
+
+    def _preview_sources(self) -> list[Source]:
+        return [self.sources[n * len(self) // _PREVIEWS] for n in range(_PREVIEWS)]
 
     def _patch(self, source: Source, side: int, random: Generator) -> np.ndarray:
         if source.input:
             return self.crop(source, side, random)
         [sharp] = self.crop(source, side + self.data.shake // 2 * 2, random)
         return shaken(sharp, self.data.shake, random)
+
+
+class ShakenPairs(BlurredPairs):
+    """Patches that come with their kernel, and so are always simulated. Whole examples are scored without it."""
+
+    def sample(self, index: int, random: Generator) -> Shaken:
+        return self._shaken(self.sources[index], self.size, random)
+
+    def previews(self) -> list[Shaken]:
+        random = np.random.default_rng(0)
+        return [self._shaken(source, _PREVIEW_SIDE, random) for source in self._preview_sources()]
+
+    def _shaken(self, source: Source, side: int, random: Generator) -> Shaken:
+        crops = [self.crop(source._replace(input=None), side + self.data.shake // 2 * 2, random) for _ in range(2)]
+        detailed = max(crops, key=lambda crop: np.abs(np.diff(crop[0, ::3, ::3, 1])).mean())  # Sky teaches little.
+        [scene] = varied(detailed, self.data, random)
+        return simulate(scene, self.data.shake, random)
 
 
 def training_data(root: Path, settings: DeblurSettings) -> Data:
@@ -87,7 +108,8 @@ def training_data(root: Path, settings: DeblurSettings) -> Data:
         log.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].input, kept[0].target)))
     else:
         log.info(_SIMULATED)
-    return Data(BlurredPairs(kept, settings), BlurredPairs(held, settings) if held else None, skipped=skipped)
+    samples = ShakenPairs if KINDS[settings.network.kind].needs_kernel else BlurredPairs
+    return Data(samples(kept, settings), samples(held, settings) if held else None, skipped=skipped)
 
 
 def test_data(root: Path, settings: DeblurSettings) -> Samples:

@@ -8,7 +8,7 @@ import numpy as np
 
 from calotype.engine.contract.recipe import Demo
 from calotype.media.images import read_rgb, write_image
-from calotype.recipes.deblur.augmentation import convolve, path_kernel
+from calotype.recipes.deblur.shake.kernels import convolve, path_kernel
 
 # Read by file name, because scikit-image's loaders download what its wheel lacks.
 _PHOTOS = {

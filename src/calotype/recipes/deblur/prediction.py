@@ -8,6 +8,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.contract.model import Facts, Graph
+from calotype.errors import CalotypeError
 from calotype.media.images import ImageLike, as_picture
 from calotype.media.images.picture import eight_bit
 from calotype.recipes.deblur.networks import KINDS
@@ -24,14 +25,16 @@ class DeblurModel(ImageModel[DeblurSettings]):
         self.generator = kind(settings.network, settings.size)
         self.stride = kind.stride_for(settings.network)
 
-    def predict(self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False) -> Any:
+    def predict(
+        self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False, strength: float = 1.0
+    ) -> Any:
         """Deblur `image`: a PIL image, or an H x W [x C] array of uint8, uint16 or floats in 0..1.
 
         An array comes back with the same shape and type, and a PIL image as RGB or RGBA. Alpha is unchanged.
         `tile` is the largest side to restore at once, which is otherwise chosen to suit the memory.
-        `ensemble` averages over the 8 flips and quarter turns.
+        `ensemble` averages over the 8 flips and quarter turns. `strength`, from 0 to 2, scales the change.
         """
-        picture = self.restorer(tile=tile, ensemble=ensemble).picture(as_picture(image), "The image")
+        picture = self.restorer(tile=tile, ensemble=ensemble, strength=strength).picture(as_picture(image), "The image")
         samples = picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
         if isinstance(image, Image.Image):
             result = Image.fromarray(eight_bit(samples))
@@ -44,7 +47,7 @@ class DeblurModel(ImageModel[DeblurSettings]):
         return samples
 
     def restorer(self, **options: Any) -> Restorer:
-        return Restorer(self, self.generator.footprint, keeps_grey=True, **options)
+        return self.generator.restorer_type(self, self.generator.footprint, keeps_grey=True, **options)
 
     def forward(self, images: Tensor) -> Tensor:
         finest: Tensor = self.generator(255 * images)[0]
@@ -55,6 +58,11 @@ class DeblurModel(ImageModel[DeblurSettings]):
         quantize(self.generator)
 
     def graph(self) -> Graph:
+        if self.generator.needs_kernel:
+            raise CalotypeError(
+                "This model searches each photo for its shake, which an ONNX graph cannot do. "
+                "Export a model of another network.kind."
+            )
         random = torch.Generator().manual_seed(0)
 
         def image(*shape: int) -> dict[str, Tensor]:

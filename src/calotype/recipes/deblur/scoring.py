@@ -1,4 +1,4 @@
-"""PSNR and SSIM of whole, rounded RGB images, beside doing nothing and an unsharp mask."""
+"""PSNR and SSIM of rounded images, in place and at their best shift, beside doing nothing and an unsharp mask."""
 
 from typing import Any
 
@@ -6,9 +6,11 @@ from torch import Tensor
 
 from calotype.engine.contract.samples import Samples
 from calotype.engine.contract.scorer import Scorer
-from calotype.nn.metrics import psnr, ssim
+from calotype.nn.metrics import psnr, shift_aligned, ssim
 from calotype.recipes.deblur.filters import unsharp_mask
 from calotype.recipes.deblur.prediction import DeblurModel
+
+_BEST_ALIGNED_PSNR = 60.0  # So that one untouched sharp photo does not outweigh the rest.
 
 
 class DeblurScorer(Scorer[DeblurModel]):
@@ -27,8 +29,14 @@ class DeblurScorer(Scorer[DeblurModel]):
             "input/": blurred,
             "unsharp/": unsharp_mask(blurred, settings.unsharp_sigma, settings.unsharp_amount),
         }
-        return {
-            prefix + metric.__name__: metric(result.clamp(0, 255).round(), sharp, peak=255)
-            for prefix, result in results.items()
-            for metric in (psnr, ssim)
-        }
+        rows: dict[str, Tensor] = {}
+        for prefix, result in results.items():
+            rounded = result.clamp(0, 255).round()
+            aligned = shift_aligned(rounded, sharp)
+            rows |= {
+                f"{prefix}psnr": psnr(rounded, sharp, peak=255),
+                f"{prefix}ssim": ssim(rounded, sharp, peak=255),
+                f"{prefix}aligned_psnr": psnr(*aligned, peak=255).clamp(max=_BEST_ALIGNED_PSNR),
+                f"{prefix}aligned_ssim": ssim(*aligned, peak=255),
+            }
+        return rows

@@ -119,6 +119,20 @@ PRESETS: dict[str, Overrides] = {
         "size": 96,
         "validate_every": 500,
     },
+    "shake": {
+        "network": {"kind": "deconvolver", "width": 32},
+        "generator": {
+            "lr": 1.2e-3,
+            "betas": [0.9, 0.99],
+            "clip_norm": 20.0,
+            "schedule": {"kind": "cosine", "warmup": 100, "milestones": []},
+        },
+        "data.shake": 37,
+        "steps": 5500,
+        "batch_size": 3,
+        "size": 176,
+        "validate_every": None,
+    },
     "demo": {
         **_UNET,
         "network.width": 32,

@@ -50,25 +50,23 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
         return groups
 
     def step(self, batch: Any, context: Context) -> Stages:
-        blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
-        terms = {}
+        attempt, batch, terms = self.model.generator.attempt, _channels_first(batch), {}
         if self.discriminator:
-            outputs = context.keep(self.model.generator, blurred)
+            _, outputs, sharp, own_terms = context.keep(attempt, batch)
             fake, real = self.discriminator(outputs[0].detach()), self.discriminator(sharp)
             yield {"discriminator": {"fake": logistic_loss(fake, real=False), "real": logistic_loss(real, real=True)}}
             terms["adversarial"] = logistic_loss(self.discriminator(outputs[0]), real=True)
         else:
-            outputs = self.model.generator(blurred)
+            _, outputs, sharp, own_terms = attempt(batch)
         scales = list(zip(outputs, pyramid(sharp, len(outputs)), strict=True))
         for name, error in _ERRORS.items():
             if name in self.weights:
                 terms[name] = torch.stack([error(output, target).mean() for output, target in scales]).sum()
-        return {"generator": {name: self.weights[name] * term for name, term in terms.items()}}
+        return {"generator": {name: self.weights[name] * term for name, term in terms.items()} | own_terms}
 
     def preview(self, batch: Any) -> dict[str, Tensor]:
-        blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
-        rows = blurred / 255, self.model.at_any_size(blurred / 255).clamp(0, 1), sharp / 255
-        return {"blurred-restored-sharp": sheet(*rows)}
+        blurred, outputs, sharp, _ = self.model.generator.attempt(_channels_first(batch))
+        return {"blurred-restored-sharp": sheet(blurred / 255, outputs[0].clamp(0, 255) / 255, sharp / 255)}
 
     @classmethod
     def training_data(cls, root: Path, settings: DeblurSettings) -> Data:
@@ -85,3 +83,7 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
         return read_original(original, overrides)
+
+
+def _channels_first(batch: Any) -> Any:
+    return batch._replace(blurred=batch.blurred.permute(0, 3, 1, 2), sharp=batch.sharp.permute(0, 3, 1, 2))

@@ -1,6 +1,7 @@
 """The kinds of deblurring network. A new one is a file here and a row below."""
 
 from calotype.recipes.deblur.networks.base import Generator
+from calotype.recipes.deblur.networks.deconvolver import Deconvolver
 from calotype.recipes.deblur.networks.deepdeblur import MultiScale
 from calotype.recipes.deblur.networks.fftformer import FFTformer
 from calotype.recipes.deblur.networks.nafnet import NAFNet
@@ -11,4 +12,5 @@ KINDS: dict[str, type[Generator]] = {
     "nafnet": NAFNet,
     "fftformer": FFTformer,
     "unet": UNet,
+    "deconvolver": Deconvolver,
 }

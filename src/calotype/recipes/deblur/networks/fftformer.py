@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from calotype.recipes.deblur.layers import ImageConv2d
 from calotype.recipes.deblur.networks.base import Generator
-from calotype.recipes.deblur.networks.layers import ImageConv2d
 from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.restoration.tiling import Footprint
 

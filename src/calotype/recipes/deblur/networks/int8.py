@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from calotype.errors import UsageError
+from calotype.recipes.deblur.layers import Block
 from calotype.recipes.deblur.networks.base import Generator
-from calotype.recipes.deblur.networks.layers import Block
 
 _WEIGHT_STEPS = 127
 _INPUT_STEPS = 127  # Not 255: without VNNI, the processor adds pairs of products in 16 bits, and would saturate.

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32
+from calotype.recipes.deblur.layers import ImageConv2d
 from calotype.recipes.deblur.networks.base import Generator
-from calotype.recipes.deblur.networks.layers import ImageConv2d
 from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.restoration.tiling import Footprint
 

@@ -12,7 +12,7 @@ Levels = Annotated[tuple[Blocks, ...], Field(min_length=1, max_length=5)]
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """published (DeepDeblur's), nafnet (best to train on a GPU), fftformer, or unet (learns in minutes on a CPU)."""
+    """published (DeepDeblur's), nafnet, fftformer, unet (learns in minutes), or deconvolver (the default model's)."""
     width: Annotated[int, Field(ge=2, le=256)] = 64
     """Channels at the finest scale. They also set the discriminator's width."""
     scales: Annotated[int, Field(ge=1, le=6)] = 3
@@ -27,3 +27,5 @@ class NetworkSettings(Section):
     """Blocks at the coarsest level (nafnet), or in the last refinement (fftformer)."""
     decoder_blocks: Levels = (1, 1, 1, 1)
     """Blocks at each level on the way up (nafnet)."""
+    stages: Annotated[int, Field(ge=1, le=8)] = 3
+    """Turns of solving for the image and cleaning it (deconvolver)."""

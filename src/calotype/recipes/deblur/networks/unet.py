@@ -5,8 +5,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.recipes.deblur.layers import Block, ImageConv2d
 from calotype.recipes.deblur.networks.base import MID_GREY, Generator
-from calotype.recipes.deblur.networks.layers import Block, ImageConv2d
 from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.restoration.tiling import Footprint
 

@@ -25,3 +25,10 @@ class ImageConv2d(nn.Conv2d):
     def forward(self, features: Tensor) -> Tensor:
         with full_precision(features):
             return super().forward(at_least_fp32(features))
+
+
+def unshuffled(planes: Tensor) -> Tensor:
+    """`pixel_unshuffle` by 2 into channels-last layout, several times as fast on a CPU."""
+    count, channels, height, width = planes.shape
+    blocks = planes.reshape(count, channels, height // 2, 2, width // 2, 2).permute(0, 2, 4, 1, 3, 5)
+    return blocks.reshape(count, height // 2, width // 2, 4 * channels).permute(0, 3, 1, 2)

@@ -1,0 +1,1 @@
+"""Camera shake: simulating it, estimating it from a photo, and undoing it."""
