@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import l1_loss, softplus
+from torch.nn.functional import l1_loss
 
 import calotype
 from calotype import Group, GroupSettings
@@ -72,10 +72,11 @@ class Pix2Pix(calotype.ImageRecipe[Settings, UNet]):
         }
 
     def step(self, batch: Any, context: calotype.Context) -> Iterator[dict[str, dict[str, Tensor]]]:
-        def doubt(images: Tensor, sign: int) -> Tensor:
-            return softplus(sign * self.critic(2 * torch.cat([batch.input, images], 1) - 1)).mean()
+        def logits(images: Tensor) -> Tensor:
+            return self.critic(2 * torch.cat([batch.input, images], 1) - 1)
 
         fake = context.keep(self.model, batch.input)
-        yield {"discriminator": {"real": doubt(batch.target, -1) / 2, "fake": doubt(fake.detach(), 1) / 2}}
+        judged = calotype.discriminator_loss(logits(batch.target), logits(fake.detach()))
+        yield {"discriminator": {"adversarial": judged / 2}}
         l1 = l1_loss(2 * fake, 2 * batch.target)  # The paper's images span 2.
-        yield {"generator": {"adversarial": doubt(fake, -1), "l1": self.settings.l1_weight * l1}}
+        yield {"generator": {"adversarial": calotype.generator_loss(logits(fake)), "l1": self.settings.l1_weight * l1}}

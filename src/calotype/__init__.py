@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from calotype.media.files.finding import Skipped
     from calotype.media.images import read_rgb, write_image
     from calotype.media.weights.downloads import Download, NamedFiles
+    from calotype.nn.adversarial import discriminator_loss, generator_loss, r1_penalty
+    from calotype.nn.distances import ImageFeatures, frechet_distance, kernel_distance
+    from calotype.nn.perceptual import PerceptualLoss
     from calotype.restoration.model import ImageModel
     from calotype.restoration.recipe import ImageRecipe
 
@@ -40,12 +43,14 @@ __all__ = [
     "Graph",
     "Group",
     "GroupSettings",
+    "ImageFeatures",
     "ImageModel",
     "ImageRecipe",
     "Mean",
     "Model",
     "NamedFiles",
     "PackagedModel",
+    "PerceptualLoss",
     "PublishedModel",
     "Recipe",
     "Samples",
@@ -58,8 +63,13 @@ __all__ = [
     "Stored",
     "UsageError",
     "check_recipe",
+    "discriminator_loss",
+    "frechet_distance",
+    "generator_loss",
+    "kernel_distance",
     "load",
     "preparing",
+    "r1_penalty",
     "read_rgb",
     "train",
     "tune_process",
@@ -84,6 +94,9 @@ _HOMES = {
     "media.files.finding": ["Skipped"],
     "media.images": ["read_rgb", "write_image"],
     "media.weights.downloads": ["Download", "NamedFiles"],
+    "nn.adversarial": ["discriminator_loss", "generator_loss", "r1_penalty"],
+    "nn.distances": ["ImageFeatures", "frechet_distance", "kernel_distance"],
+    "nn.perceptual": ["PerceptualLoss"],
     "restoration.model": ["ImageModel"],
     "restoration.recipe": ["ImageRecipe"],
 }

@@ -23,7 +23,7 @@ _REMEDY = (
 def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     """Return a frozen timm model in evaluation mode, with every weight taken from the hub or a local file.
 
-    `timm_options` go to `timm.create_model`: `num_classes=0` or `features_only=True`, for example.
+    It takes images from `normalise_for`. `timm_options` go to `timm.create_model`: `features_only=True`, for example.
     """
     import timm
 
@@ -31,12 +31,15 @@ def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     local = path.suffix.lower() in _SUFFIXES or not _HUB_NAME.fullmatch(name)
     if local and not path.is_file():
         raise CalotypeError(f"There is no backbone file {name}. {_REMEDY}")
-    architecture = re.split(r"[.-]", path.name)[0]
+    architecture, tag, *_ = [*re.split(r"[.-]", path.name), ""]
     if not timm.is_model(architecture):
         raise CalotypeError(f"The backbone {name} does not start with one of timm's architectures. {_REMEDY}")
     weights = read_tensors(path if local else _download(name))
+    # The tag picks the config, and with it the normalisation. Without one, timm takes the architecture's default.
+    tagged = f"{architecture}.{tag}"
+    known = tagged if tagged in timm.models.get_arch_pretrained_cfgs(architecture) else architecture
     with torch.random.fork_rng(devices=[]):
-        network: nn.Module = timm.create_model(architecture, **timm_options)
+        network: nn.Module = timm.create_model(known, **timm_options)
     # Feature extractors turn some dots of a name into underscores, and drop the layers that they do not use.
     found = {key.replace(".", "_"): tensor for key, tensor in weights.items()}
     chosen = {
@@ -46,6 +49,14 @@ def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     }
     load_strictly(network, chosen, name)
     return network.eval().requires_grad_(False)
+
+
+def normalise_for(backbone: Any, images: Tensor) -> Tensor:
+    """Bring N x 3 (or 1) x H x W images in 0..1 to the scale that `backbone` was trained on."""
+    config = backbone.pretrained_cfg
+    channels = zip(images.expand(-1, 3, -1, -1).unbind(1), config["mean"], config["std"], strict=True)
+    planes = [(plane - mean) / spread for plane, mean, spread in channels]
+    return torch.stack(planes, -1).permute(0, 3, 1, 2)
 
 
 def imagenet_normalise(images: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Perceptual distances: a multi-scale one to train on, and LPIPS to score with."""
+"""Perceptual distances: two to train on, and LPIPS to score with."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +10,9 @@ from torch.nn import functional
 from calotype.errors import CalotypeError
 from calotype.media.weights.alexnet import fetch_alexnet
 from calotype.media.weights.torch_files import read_tensors
-from calotype.nn.backbones import imagenet_normalise, load_backbone
+from calotype.nn.backbones import load_backbone, normalise_for
 from calotype.nn.pictures import from_signed
-from calotype.nn.precision import full_precision
+from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.nn.weights import load_strictly
 
 
@@ -35,6 +35,7 @@ class _Vgg(nn.Module):
 
     def __init__(self, whole: nn.Module) -> None:
         super().__init__()
+        self.pretrained_cfg = whole.pretrained_cfg
         self.parts = nn.ModuleList()
         layers, wanted = [], True
         for layer in whole.children():
@@ -52,12 +53,34 @@ class _Vgg(nn.Module):
         return maps
 
 
-def _load(name: str, smallest: int) -> nn.Module:
+def _load_stages(name: str) -> nn.Module:
     if Path(name).name.startswith("vgg"):
         # timm builds the classifier before it drops it, which at full width takes seconds.
-        network: nn.Module = _Vgg(load_backbone(name, features_only=True, mlp_ratio=0.001))
-    else:
-        network = load_backbone(name, features_only=True)
+        return _Vgg(load_backbone(name, features_only=True, mlp_ratio=0.001))
+    return load_backbone(name, features_only=True)
+
+
+class PerceptualLoss(nn.Module):
+    """The mean absolute difference between two images' maps in a frozen backbone, averaged over its stages."""
+
+    def __init__(self, backbone: str = "timm/vgg19.tv_in1k") -> None:
+        """`backbone` is a convolutional timm model on the Hugging Face hub, or a weights file named after one."""
+        super().__init__()
+        self.backbone = _load_stages(backbone)
+
+    def forward(self, output: Tensor, target: Tensor) -> Tensor:
+        """Compare `output` with `target`, which gets no gradient. Both are N x 3 (or 1) x H x W in 0..1."""
+        with torch.no_grad():
+            wanted = self._maps(target)
+        errors = [functional.l1_loss(ours, theirs) for ours, theirs in zip(self._maps(output), wanted, strict=True)]
+        return torch.stack(errors).mean()
+
+    def _maps(self, images: Tensor) -> list[Tensor]:
+        return [at_least_fp32(each) for each in self.backbone(normalise_for(self.backbone, images))]
+
+
+def _load(name: str, smallest: int) -> nn.Module:
+    network = _load_stages(name)
     try:
         network(torch.zeros(1, 3, smallest, smallest))
     except (AssertionError, RuntimeError) as error:
@@ -96,7 +119,10 @@ class Perceptual(nn.Module):
         images, maps = torch.cat(batches), list[Tensor]()
         for factor in self.factors:
             scaled = shrink(images, factor)
-            maps += [scaled] if self.backbone is None else self.backbone(imagenet_normalise(from_signed(scaled)))
+            if self.backbone is None:
+                maps.append(scaled)
+            else:
+                maps += self.backbone(normalise_for(self.backbone, from_signed(scaled)))
         by_batch = [whole.chunk(len(batches)) for whole in maps]
         return list(zip(*by_batch, strict=True))
 

@@ -13,7 +13,7 @@ from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.evaluation import score, score_test_split
 from calotype.errors import CalotypeError
 from calotype.media.images import write_image
-from calotype.nn.backbones import imagenet_normalise, load_backbone
+from calotype.nn.backbones import load_backbone
 from calotype.nn.distances import frechet_distance, kernel_distance
 from calotype.recipes.face.features import Extractor, Probe
 from calotype.recipes.face.scoring import FaceScorer
@@ -101,14 +101,6 @@ def test_a_backbone_is_loaded_whole_or_refused(backbone, tmp_path):
         load_backbone(str(shutil.copy(backbone, tmp_path / "resnet10t.safetensors")))
     with pytest.raises(CalotypeError, match="architectures"):
         load_backbone(str(shutil.copy(backbone, tmp_path / "weights.safetensors")))
-
-
-def test_imagenet_normalisation():
-    mean, spread = (
-        torch.tensor(each)[:, None, None] for each in (timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-    )
-    images = torch.rand(2, 3, 4, 5)
-    torch.testing.assert_close(imagenet_normalise(images), (images - mean) / spread)
 
 
 def test_the_probe_is_a_ridge_regression_cut_between_the_class_means():

@@ -13,22 +13,20 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
-from torch.nn import functional
 
 from calotype import atomic
 from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
 from calotype.media.files.background import read_ahead
-from calotype.nn.backbones import imagenet_normalise, load_backbone
+from calotype.nn.backbones import load_backbone
+from calotype.nn.distances import PIXELS, averaged, stages_of, thumbnails
 from calotype.nn.pictures import from_pixels
 from calotype.recipes.face.data import Faces
-from calotype.recipes.face.settings import PIXELS
 
 log = logging.getLogger(__name__)
 
-_PIXEL_GRID = 16
 _RIDGE_PENALTY = 1000.0
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class Features(NamedTuple):
@@ -55,13 +53,10 @@ class Extractor:
     def __call__(self, images: Tensor) -> Features:
         """`images` are in 0..1."""
         if self.network is None:
-            flat = _average(images, _PIXEL_GRID)
+            flat = thumbnails(images)
             return Features(flat, flat)
-        images = functional.interpolate(
-            images.float(), self.size, mode="bilinear", antialias=images.shape[2] > self.size
-        )
-        *_, before, last = self.network(imagenet_normalise(images))
-        return Features(last.mean((2, 3)).cpu(), _average(before, 2))
+        *_, before, last = stages_of(self.network, images, self.size)
+        return Features(last.mean((2, 3)).cpu(), averaged(before, 2))
 
     def of_split(self, faces: Faces) -> tuple[Features, Tensor]:
         """The features of real images, which are cached on disk, and whether each image could be read."""
@@ -117,11 +112,6 @@ class Probe(NamedTuple):
 
     def read(self, features: Tensor) -> Tensor:
         return features.double() @ self.weights > self.cut
-
-
-def _average(maps: Tensor, side: int) -> Tensor:
-    # On the CPU, because MPS pools only by whole factors.
-    return functional.adaptive_avg_pool2d(maps.cpu().float(), side).flatten(1)
 
 
 def _batches(faces: Faces) -> Iterator[tuple[Tensor, list[bool]]]:

@@ -5,11 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Section, Settings
+from calotype.nn.distances import PIXELS
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
 from calotype.recipes.face.networks.settings import SHRINKAGE, LossSettings, NetworkSettings
-
-PIXELS = "pixels"
-"""The name of the stand-in for a scoring backbone that needs no download."""
 
 CELEBA_ATTRIBUTES = (
     "5_o_Clock_Shadow", "Arched_Eyebrows", "Attractive", "Bags_Under_Eyes", "Bald", "Bangs", "Big_Lips",

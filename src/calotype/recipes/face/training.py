@@ -17,7 +17,7 @@ from calotype.engine.contract.samples import Data, Samples
 from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import warn_of
-from calotype.nn.adversarial import bce_with_logits, gradient_norm
+from calotype.nn.adversarial import bce_with_logits, gradient_penalty, r1_penalty
 from calotype.nn.augmentation import mirror, recolour, shift
 from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.face.convert import read_original
@@ -78,8 +78,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
         drawn = model.generate(noise, other_labels)
 
         augmented = self.augment(real, context)
-        r1_is_due = weights.r1 > 0 and context.training and context.step % _R1_EVERY == 0
-        on_real = model.discriminator(augmented.requires_grad_(r1_is_due))
+        on_real = model.discriminator(augmented)
         on_drawn = model.discriminator(self._augment_drawn(drawn, context))
         losses = {
             "discriminator": {
@@ -91,9 +90,9 @@ class Face(Recipe[FaceSettings, FaceModel]):
         }
         if self.encoder:
             losses["generator"]["encoding"] = weights.encoding * divergence
-        if r1_is_due:
-            norms = gradient_norm(on_real.real_given(labels), augmented)
-            losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * norms.square().mean()
+        if weights.r1 and context.training and context.step % _R1_EVERY == 0:
+            r1 = r1_penalty(lambda images: model.discriminator(images).real_given(labels), augmented)
+            losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * r1
         if weights.gradient_penalty and context.training:
             penalty = self._gradient_penalty(augmented, drawn, context)
             losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * penalty
@@ -123,9 +122,8 @@ class Face(Recipe[FaceSettings, FaceModel]):
 
     def _gradient_penalty(self, real: Tensor, drawn: Tensor, context: Context) -> Tensor:
         """WGAN-GP's: between real and drawn images, the discriminator's gradient should have a norm of 1."""
-        between = torch.lerp(real, drawn, context.rand(1, 1, 1)).detach().requires_grad_()
-        norms = gradient_norm(self.model.discriminator(between).real, between)
-        return (norms - 1).square().mean()
+        between = torch.lerp(real, drawn, context.rand(1, 1, 1))
+        return gradient_penalty(lambda images: self.model.discriminator(images).real, between)
 
     def _group(self, network: Network, settings: GroupSettings, helper: nn.Module | None = None) -> Group:
         parts = nn.ModuleList([network, helper]) if helper else network
