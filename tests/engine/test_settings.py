@@ -1,13 +1,15 @@
 import json
+from typing import Any
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import calotype
 from calotype.engine.config.resolve import parse_assignment, resolve
 from calotype.errors import UsageError
 from calotype.media.text.yaml_json import parse_yaml
-from tests.engine.toys import ToySettings
+from tests.engine.toys import Network, Staged, ToySettings
 
 
 def test_files_merge_from_left_to_right_and_flags_win(train, tmp_path):
@@ -51,6 +53,53 @@ def test_a_later_length_replaces_an_earlier_one_in_the_other_unit():
     assert resolve(ToySettings, {"epochs": 2}, {"steps": 5}).epochs is None
     with pytest.raises(UsageError, match="either"):
         resolve(ToySettings, {"epochs": 2, "steps": 5})
+
+
+class OpenNetwork(Network):
+    options: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
+
+
+class OpenSettings(ToySettings):
+    network: OpenNetwork = OpenNetwork()
+    weights: dict[str, float] = {"l1": 1.0, "ssim": 0.5}  # noqa: RUF012
+    names: dict[int, str] | None = None
+
+
+@pytest.mark.parametrize(
+    ("assignments", "expected"),
+    [
+        (["Network.Options.Norm_type=null", "network.options.d=[[1]]"], {"Norm_type": None, "d": [[1]]}),
+        (["network.options={a: 1}", "network.options.b=true"], {"a": 1, "b": True}),
+        (["network.options.a=1", "network={options: {b: 2}}"], {"b": 2}),
+        (["network.options.a=1", "network.options={}"], {}),
+        (["network.options={a: {b: 1, c: {}}}", "network.options.a.b=2"], {"a": {"b": 2, "c": {}}}),
+        (["network.options={features.3: 1}", "network.options.features.8=2"], {"features.3": 1, "features.8": 2}),
+    ],
+)
+def test_a_dictionary_is_set_whole_or_by_entry_and_is_read_back(assignments, expected):
+    settings = resolve(OpenSettings, *map(parse_assignment, assignments))
+    assert settings.network.options == expected
+    assert resolve(OpenSettings, settings.model_dump(mode="json")) == settings
+
+
+def test_a_dictionary_keeps_the_entries_of_its_default_and_checks_its_types():
+    settings = resolve(OpenSettings, {"weights.L1": 2, "weights.tv": 3}, {"weights": {"gan": 4}, "names": {1: "a"}})
+    assert (settings.weights, settings.names) == ({"l1": 2, "ssim": 0.5, "gan": 4}, {1: "a"})
+    for value in ("much", True):
+        with pytest.raises(UsageError, match=r"weights\.tv"):
+            resolve(OpenSettings, {"weights.tv": value})
+
+
+def test_a_dictionary_survives_a_resume_and_init_replaces_the_presets(tmp_path):
+    class Open(Staged):
+        settings_type, presets = OpenSettings, {"small": {"steps": 1, "network.options": {"depth": 2}}}
+
+    first = calotype.train(Open, tmp_path, tmp_path / "first", settings={"network.options": {"a.b": [1]}})
+    calotype.train(Open, tmp_path, first, settings={"steps": 2})
+    second = calotype.train(Open, tmp_path, tmp_path / "second", init=first)
+    assert calotype.load(second, recipe=Open).settings.network.options == {"a.b": [1]}
+    with pytest.raises(UsageError, match=r"network\.options: "):
+        calotype.train(Open, tmp_path, first, settings={"network.options.c": 1})
 
 
 numbers = st.integers(-(10**9), 10**9) | st.floats(allow_nan=False, allow_infinity=False)

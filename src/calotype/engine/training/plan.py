@@ -7,7 +7,15 @@ from typing import Any
 
 from torch import Tensor
 
-from calotype.engine.config.resolve import differences, flatten, read_settings_file, resolve, warn_of_unused, within
+from calotype.engine.config.resolve import (
+    differences,
+    flatten,
+    read_settings_file,
+    resolve,
+    values_by_key,
+    warn_of_unused,
+    within,
+)
 from calotype.engine.config.settings import GroupSettings, Overrides, Settings
 from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, name_of
@@ -59,7 +67,7 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
     preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
     init = _warm_start(request.init, earlier.get("init"), recipe)
-    stored = flatten(init.header.settings) if init else {}
+    stored = _stored_values(init.header.settings, recipe) if init else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
     base = _base(recipe, preset, folder, earlier)
@@ -72,6 +80,11 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
     return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
+
+
+def _stored_values(stored: Overrides, recipe: RecipeType) -> Overrides:
+    """By dotted keys. A dictionary stays whole, so that it replaces the preset's."""
+    return flatten(stored, whole=values_by_key(recipe.settings_type()))
 
 
 def _warn_if_preset_is_for_another_network(recipe: RecipeType, preset: str, kind: str | None) -> None:
