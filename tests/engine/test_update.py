@@ -68,6 +68,32 @@ def test_micro_batches_equal_one_batch(recipe, parts):
     torch.testing.assert_close(*results, rtol=0, atol=1e-11)
 
 
+def test_a_step_sums_and_gathers_over_the_whole_batch_and_reports_plain_numbers():
+    updater, batches = build(toys.Counting, accumulate=3)
+    fakes = torch.cat([updater.recipe.model(batch.source) for batch in batches(1)])
+    losses = updater.update(batches(1), 1).losses
+    assert (losses["half"], losses["seen"], updater.recipe.seen) == (0.5, 8, 8)
+    torch.testing.assert_close(updater.recipe.latest, fakes.flip(0))
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda batch, context: context.sum(batch.index), "Sum over your own samples first"),
+        (lambda batch, context: context.gather(batch.index.sum()), "a row for each of 2 samples"),
+        (lambda batch, context: [] if context.rows.start else context.sum(1), "at the same places"),
+    ],
+)
+def test_a_sum_that_cannot_be_taken_says_why(ask, message):
+    class Asking(toys.Staged):
+        def step(self, batch, context):
+            yield from ask(batch, context)
+
+    updater, batches = build(Asking, accumulate=3)
+    with pytest.raises(ValueError, match=message):
+        updater.update(batches(1), 1)
+
+
 def test_recomputation_advances_running_statistics_once():
     updater, batches = build(toys.Normed, accumulate=4)
     updater.update(batches(1), 1)

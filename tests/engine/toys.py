@@ -182,6 +182,25 @@ class Penalised(Staged):
         return super().critic_terms(fake, batch) | {"penalty": (slope.flatten(1).norm(dim=1) - 1).square().mean()}
 
 
+class Counting(Staged):
+    """Keeps statistics of the whole batch, and learns from them."""
+
+    def __init__(self, model):
+        super().__init__(model)
+        self.register_buffer("seen", torch.zeros((), dtype=torch.long))
+        self.register_buffer("latest", torch.zeros(self.settings.batch_size, 3, 4, 4))
+
+    def step(self, batch, context):
+        context.report(half=0.5)
+        fake = context.keep(self.model, batch.source)
+        self.seen += yield from context.sum(len(fake))
+        context.report(seen=self.seen)
+        yield {"critic": self.critic_terms(self.latest[context.rows].clone(), batch)}
+        fakes = yield from context.gather(fake)
+        self.latest[: len(fakes)] = fakes.flip(0)
+        return {"generator": self.generator_terms(fake, batch)}
+
+
 class NormedModel(ToyModel):
     def __init__(self, settings, facts):
         super().__init__(settings, facts)
@@ -251,4 +270,4 @@ class Renamed(Normed):
         stored.settings["network"] = {"width": stored.settings["network"]["channels"]}
 
 
-SPLITTABLE = [Staged, Shared, Rotating, Masked, Penalised]
+SPLITTABLE = [Staged, Shared, Rotating, Masked, Penalised, Counting]

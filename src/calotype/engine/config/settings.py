@@ -121,6 +121,10 @@ class Settings(Section):
     """The time between validations; there are none if empty."""
     validation_share: Share = 0.05
     """The part of the training split that is held out when the data has no validation split."""
+    early_stop: Count | None = None
+    """Stop after this many validations in a row without a better score."""
+    tracker: Literal["wandb", "mlflow"] | None = None
+    """Also send the settings, metrics and previews there: wandb or mlflow."""
     preview_every: Length | None = 500
     """The time between previews; there are none if empty."""
     save_every: Length = 1000

@@ -1,6 +1,6 @@
 """What a recipe's `step` may ask of the engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,8 +11,32 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from calotype.engine.runtime.device import Runtime
+from calotype.nn.precision import at_least_fp32
 
 T = TypeVar("T")
+
+
+@dataclass
+class Exchange:
+    """Where the micro-batches of a step leave their parts of a sum, and find the whole batch's."""
+
+    partial: Tensor | None = None
+    """The sum of the parts left so far."""
+    parts: int = 0
+    total: Tensor | None = None
+    """The step's latest finished sum."""
+
+    def add(self, part: Tensor) -> None:
+        if self.partial is None:
+            self.partial = part.clone(memory_format=torch.contiguous_format)
+        elif part.shape == self.partial.shape:
+            self.partial += part
+        else:
+            raise ValueError(
+                f"`context.sum` was given the shapes {list(self.partial.shape)} and {list(part.shape)}. "
+                "Sum over your own samples first, or use `context.gather`."
+            )
+        self.parts += 1
 
 
 @dataclass
@@ -26,9 +50,11 @@ class Context:
     random: np.random.Generator
     """For draws that hold for the whole batch. Every process and micro-batch gets the same ones."""
     _runtime: Runtime
-    _rows: slice
+    rows: slice
+    """Where this micro-batch's samples lie in the whole batch, and so in what `gather` returns."""
     _batch_size: int
     _recomputed: nn.Module | None
+    _exchange: Exchange = field(default_factory=Exchange)
     reported: dict[str, Tensor] = field(default_factory=dict)
 
     def randn(self, *shape: int) -> Tensor:
@@ -39,9 +65,40 @@ class Context:
         """Return uniform noise in [0, 1) of `shape` for each sample, the same however the batch is split."""
         return self._own_rows(self.random.random((self._batch_size, *shape), np.float32))
 
-    def report(self, **values: Tensor) -> None:
-        """Log `values` by their names: means over the batch that are not losses."""
-        self.reported |= {name: value.detach() for name, value in values.items()}
+    def report(self, **values: Tensor | float) -> None:
+        """Log `values` by their names: numbers, or means over the batch that are not losses."""
+        for name, value in values.items():
+            if isinstance(value, Tensor):
+                self.reported[name] = value.detach().clone()
+            else:
+                self.reported[name] = self._runtime.move(torch.tensor(float(value), dtype=self._runtime.dtype))
+
+    def sum(self, value: Tensor | float) -> Generator[Any, None, Tensor]:
+        """Add `value` up over all micro-batches and processes: `seen = yield from context.sum(len(images))`.
+
+        The result has no gradient. Like a `yield`, this waits for the other micro-batches.
+        """
+        part = torch.as_tensor(value, device=self._runtime.device).detach()
+        part = at_least_fp32(part) if part.is_floating_point() else part.long()
+        if not self.training:  # A validation batch is never split.
+            return part.clone()
+        self._exchange.add(part)
+        yield {}
+        assert self._exchange.total is not None
+        return self._exchange.total.clone()
+
+    def gather(self, values: Tensor) -> Generator[Any, None, Tensor]:
+        """Return the whole batch's `values`, which have a row for each sample: `yield from context.gather(fake)`.
+
+        The result has no gradient. Like a `yield`, this waits for the other micro-batches.
+        """
+        count = self.rows.stop - self.rows.start
+        if values.shape[:1] != (count,):
+            raise ValueError(f"`context.gather` needs a row for each of {count} samples, not {list(values.shape)}.")
+        whole = values.new_zeros(self._batch_size, *values.shape[1:])
+        whole[self.rows] = values.detach()
+        whole = yield from self.sum(whole)
+        return whole if values.is_floating_point() else whole.to(values.dtype)
 
     def keep(self, network: Callable[..., T], *inputs: Any) -> T:
         """Call `network` on `inputs`, for a result that is still needed after a `yield`.
@@ -56,7 +113,7 @@ class Context:
         return result
 
     def _own_rows(self, whole: np.ndarray) -> Tensor:
-        return self._runtime.move(torch.from_numpy(whole[self._rows]))
+        return self._runtime.move(torch.from_numpy(whole[self.rows]))
 
 
 def _clone(buffer: Tensor | None) -> Tensor | None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from calotype.engine.config.settings import GroupSettings, Overrides, Settings
+from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.model import Facts, Model
 from calotype.engine.contract.samples import Data, Samples
@@ -110,6 +111,10 @@ class Recipe(nn.Module, Generic[S, M]):
     """The class of its model."""
     scorer_type: ClassVar[type[Scorer[Any]] | None] = None
     """The class of its scorer. Without one, validation gives only losses."""
+    commands_type: ClassVar[type[Commands] | None] = None
+    """The class of its own flags, named models and page. A subclass of an installed recipe keeps its parent's."""
+    needs_data: ClassVar[bool] = True
+    """False if the recipe finds its own data, as on a hub. `--data` may then be left out, and `root` is Path()."""
     presets: ClassVar[dict[str, Overrides]] = {}
     """Changes to the settings' defaults, by name: paper, small, demo, and tiny for tests."""
     fine_tuning: ClassVar[Overrides] = {}

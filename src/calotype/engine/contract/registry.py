@@ -51,9 +51,27 @@ def find_recipe(spec: str | RecipeType) -> RecipeType:
     return found
 
 
-def find_commands(spec: str) -> Commands:
-    entry = _installed("commands").get(spec)
-    return entry.load()() if entry else Commands()
+def find_commands(spec: str | RecipeType) -> Commands:
+    """The recipe's own, or else its nearest parent's. Those that are registered are found without importing torch."""
+    registered = _installed("commands")
+    commands_type: type[Commands]
+    if isinstance(spec, str) and spec in registered:
+        commands_type = registered[spec].load()
+        return commands_type()
+    for ancestor in find_recipe(spec).__mro__:
+        name = _registered_name(ancestor)
+        commands_type = registered[name].load() if name in registered else vars(ancestor).get("commands_type")
+        if commands_type:
+            return commands_type()
+    return Commands()
+
+
+def ancestor_named(recipe: RecipeType, name: str) -> RecipeType | None:
+    """The class whose files bear `name`, if it is `recipe` or one of its parents."""
+    from calotype.engine.contract.recipe import Recipe
+
+    lineage = [each for each in recipe.__mro__ if issubclass(each, Recipe)]
+    return next((each for each in lineage if name_of(each) == name), None)
 
 
 def name_of(recipe: RecipeType) -> str:

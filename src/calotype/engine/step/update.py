@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from calotype.engine.contract.context import Context
+from calotype.engine.contract.context import Context, Exchange
 from calotype.engine.contract.recipe import Losses, Recipe, Stages, frozen_parts
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Processes
@@ -69,18 +69,23 @@ class Updater:
         settings, device = self.settings, self.runtime.device
         seed_globals(generator(settings.seed, Stream.LAYERS, step, self.processes.rank), device)
         recomputed = self.recipe if len(self.rows) > 1 else None
-        runs = []
+        runs, exchange = [], Exchange()
         for batch, rows in zip(micro_batches, self.rows, strict=True):
             random = generator(settings.seed, Stream.STEP, step)
-            context = Context(step, True, random, self.runtime, rows, settings.batch_size, recomputed)
+            context = Context(step, True, random, self.runtime, rows, settings.batch_size, recomputed, exchange)
             share = (rows.stop - rows.start) / settings.batch_size
             runs.append((stages(self.recipe, self.runtime.move(batch), context), context, share))
 
         report, clean_buffers, finished = StepReport(), self.buffers.snapshot(), False
+        reported: dict[str, Tensor] = {}
         while not (finished or report.skipped):
             with self.runtime.fast_cpu_kernels():
-                sums, reported, finished = self._differentiate(runs, step)
-            self._apply(sums, reported, step, report)
+                sums, finished = self._differentiate(runs, step, reported)
+            if exchange.parts:
+                self._finish_sum(exchange)
+            else:
+                self._apply(sums, reported, step, report)
+                reported.clear()
         if report.skipped:
             self.buffers.restore(clean_buffers)
         self.processes.broadcast(self.buffers.current())
@@ -116,11 +121,10 @@ class Updater:
             part.eval()
 
     def _differentiate(
-        self, runs: list[tuple[Stages, Context, float]], step: int
-    ) -> tuple[dict[str, GradientSum], dict[str, Tensor], bool]:
-        """Run every micro-batch to its next `yield` or its end, and sum the gradients."""
+        self, runs: list[tuple[Stages, Context, float]], step: int, reported: dict[str, Tensor]
+    ) -> tuple[dict[str, GradientSum], bool]:
+        """Run every micro-batch to its next `yield` or its end, sum the gradients, and add to `reported`."""
         sums: dict[str, GradientSum] = {}
-        reported: dict[str, Tensor] = {}
         accumulating = len(runs) > 1
         buffers = self.buffers.snapshot() if accumulating else []
         for index, (run, context, share) in enumerate(runs):
@@ -137,7 +141,13 @@ class Updater:
             for name, value in context.reported.items():
                 reported[name] = reported.get(name, 0) + value.to(self._zero).mean() * share
             context.reported.clear()
-        return sums, reported, finished
+        return sums, finished
+
+    def _finish_sum(self, exchange: Exchange) -> None:
+        if exchange.partial is None or exchange.parts != len(self.rows):
+            raise ValueError("Every micro-batch must call `context.sum` and `context.gather` at the same places.")
+        exchange.total = self.processes.all_reduce_sum(exchange.partial)
+        exchange.partial, exchange.parts = None, 0
 
     def _apply(self, sums: dict[str, GradientSum], reported: dict[str, Tensor], step: int, report: StepReport) -> None:
         summaries = [each.finish(self._zero) for each in sums.values()]
