@@ -37,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
-	$(INSTALL) --editable '.[onnx,web,dev]'
+	$(INSTALL) --editable '.[mlflow,onnx,wandb,web,dev]'
 	touch $@ .venv/.demo

@@ -22,7 +22,7 @@ These names are the whole public surface. [Writing a recipe](writing-a-recipe.md
 from the docstrings.
 """
 # Only the engine uses these.
-_INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size", "predict_files"}
+_INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size", "predict_files", "split_off"}
 INTERNAL_BY_CLASS = {
     "Download": {"name", "cached", "find"},
     "NamedFiles": {"size", "is_here"},

@@ -22,6 +22,7 @@ INTERNAL = {
     "for_prediction",
     "at_any_size",
     "predict_files",
+    "split_off",
 }
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from calotype.engine.config.settings import GroupSettings, Schedule, Section, Settings
+    from calotype.engine.contract.callback import Callback
     from calotype.engine.contract.commands import Commands
     from calotype.engine.contract.context import Context
     from calotype.engine.contract.model import Graph, Model
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from calotype.engine.contract.recipe import Converted, Demo, Group, Mean, Recipe, Stored
     from calotype.engine.contract.samples import Data, Samples
     from calotype.engine.contract.scorer import Scorer, Scores
+    from calotype.engine.reporting.evaluate import evaluate
     from calotype.engine.runtime.host import tune_process
     from calotype.engine.storage.load_model import load
     from calotype.engine.storage.prepared_data import preparing
@@ -29,10 +31,12 @@ if TYPE_CHECKING:
     from calotype.nn.adversarial import discriminator_loss, generator_loss, r1_penalty
     from calotype.nn.distances import ImageFeatures, frechet_distance, kernel_distance
     from calotype.nn.perceptual import PerceptualLoss
+    from calotype.restoration.folders import PairedImages, UnlabelledImages, UnpairedImages
     from calotype.restoration.model import ImageModel
     from calotype.restoration.recipe import ImageRecipe
 
 __all__ = [
+    "Callback",
     "CalotypeError",
     "Commands",
     "Context",
@@ -50,6 +54,7 @@ __all__ = [
     "Model",
     "NamedFiles",
     "PackagedModel",
+    "PairedImages",
     "PerceptualLoss",
     "PublishedModel",
     "Recipe",
@@ -61,9 +66,12 @@ __all__ = [
     "Settings",
     "Skipped",
     "Stored",
+    "UnlabelledImages",
+    "UnpairedImages",
     "UsageError",
     "check_recipe",
     "discriminator_loss",
+    "evaluate",
     "frechet_distance",
     "generator_loss",
     "kernel_distance",
@@ -78,6 +86,7 @@ __all__ = [
 
 _HOMES = {
     "engine.config.settings": ["GroupSettings", "Schedule", "Section", "Settings"],
+    "engine.contract.callback": ["Callback"],
     "engine.contract.commands": ["Commands"],
     "engine.contract.context": ["Context"],
     "engine.contract.model": ["Graph", "Model"],
@@ -85,6 +94,7 @@ _HOMES = {
     "engine.contract.recipe": ["Converted", "Demo", "Group", "Mean", "Recipe", "Stored"],
     "engine.contract.samples": ["Data", "Samples"],
     "engine.contract.scorer": ["Scorer", "Scores"],
+    "engine.reporting.evaluate": ["evaluate"],
     "engine.runtime.host": ["tune_process"],
     "engine.storage.load_model": ["load"],
     "engine.storage.prepared_data": ["preparing"],
@@ -97,6 +107,7 @@ _HOMES = {
     "nn.adversarial": ["discriminator_loss", "generator_loss", "r1_penalty"],
     "nn.distances": ["ImageFeatures", "frechet_distance", "kernel_distance"],
     "nn.perceptual": ["PerceptualLoss"],
+    "restoration.folders": ["PairedImages", "UnlabelledImages", "UnpairedImages"],
     "restoration.model": ["ImageModel"],
     "restoration.recipe": ["ImageRecipe"],
 }

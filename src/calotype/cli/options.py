@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from calotype.engine.contract.commands import Commands
-from calotype.engine.contract.registry import check_named, find_commands, recipe_names
+from calotype.engine.contract.registry import RecipeType, check_named, find_commands, recipe_names
 from calotype.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,8 @@ def assignments(arguments: Namespace) -> list[dict[str, Any]]:
     return [parse_assignment(text) for text in arguments.set]
 
 
-def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any:
+def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> tuple[RecipeType, Any]:
+    """Return the model, after the recipe that holds it."""
     from calotype.engine.runtime.device import Runtime
     from calotype.engine.storage.load_model import open_model, open_named
 
@@ -82,7 +83,16 @@ def open_for_prediction(arguments: Namespace, *overrides: dict[str, Any]) -> Any
     model = stored.build(*overrides)
     model.for_prediction(runtime)
     log.info("Running %s (step %d) on %s.", stored.name or stored.path, stored.header.step, runtime)
-    return model
+    return stored.recipe, model
+
+
+def paths_besides(arguments: Namespace, output: str) -> list[Path]:
+    """Every path among the arguments but `output`: these are inputs, which no result may replace."""
+    paths = []
+    for name, given in vars(arguments).items():
+        values = given if isinstance(given, list) else [given]
+        paths += [value for value in values if isinstance(value, Path) and name != output]
+    return paths
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:

@@ -15,4 +15,5 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    find_commands(arguments.recipe).predict(options.open_for_prediction(arguments), arguments)
+    _, model = options.open_for_prediction(arguments)
+    find_commands(arguments.recipe).predict(model, arguments)

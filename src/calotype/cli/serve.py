@@ -19,7 +19,8 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 def run(arguments: Namespace) -> None:
     from calotype.web.server import serve
 
-    serve(options.open_for_prediction(arguments), Path(arguments.model).resolve().name, arguments.host, arguments.port)
+    _, model = options.open_for_prediction(arguments)
+    serve(model, Path(arguments.model).resolve().name, arguments.host, arguments.port)
 
 
 def _port(text: str) -> int:

@@ -31,6 +31,8 @@ class Scores:
     """How many examples were scored."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of `eval --json`, such as the backbone behind a score or scores by clip."""
+    rows: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """One for each example: its `index`, what `Samples.identify` says, and its scores. `evaluate` fills these in."""
 
     def as_json(self) -> dict[str, Any]:
         return dict(finite({"scores": self.scores, "baselines": self.baselines, "count": self.count} | self.details))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -51,14 +52,30 @@ def micro_batch_rows(settings: Settings, processes: Processes) -> list[slice]:
 
 
 def collate(items: Sequence[Any]) -> Any:
-    """Stack items leaf by leaf. Texts become a list."""
+    """Stack items leaf by leaf. Texts, and whatever else is no array or number, become a list."""
+    try:
+        return tree_map(_stack, *items)
+    except ValueError as error:
+        raise CalotypeError(
+            f"These items make no batch: {error}. Crop, resize or pad them to one form, "
+            "and leave out the columns that the recipe does not need."
+        ) from error
 
-    def stack(*leaves: Any) -> Any:
-        if leaves[0] is None or isinstance(leaves[0], str):
-            return leaves[0] and list(leaves)
-        return torch.stack(leaves) if isinstance(leaves[0], Tensor) else torch.from_numpy(np.stack(leaves))
 
-    return tree_map(stack, *items)
+def _stack(*leaves: Any) -> Any:
+    if all(leaf is None for leaf in leaves):
+        return None
+    if not all(map(_is_numeric, leaves)):
+        return list(leaves)
+    shapes = list(dict.fromkeys(tuple(np.shape(leaf)) for leaf in leaves))
+    if len(shapes) > 1:
+        raise ValueError(f"one has the shape {shapes[0]} and another {shapes[1]}")
+    return torch.stack(leaves) if isinstance(leaves[0], Tensor) else torch.from_numpy(np.stack(leaves))
+
+
+def _is_numeric(leaf: Any) -> bool:
+    is_array = hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")
+    return isinstance(leaf, Number) or (is_array and not isinstance(leaf, str))  # NumPy's texts are both.
 
 
 class StepBatches(Dataset[Any]):

@@ -4,21 +4,22 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.model import Model
 from calotype.engine.contract.recipe import Mean
 from calotype.engine.contract.registry import RecipeType
-from calotype.engine.contract.samples import Samples
+from calotype.engine.contract.samples import DataSource, Samples
 from calotype.engine.contract.scorer import Scorer, Scores
 from calotype.engine.runtime.distributed import ALONE, Processes
 from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.step.batches import collate
+from calotype.engine.step.data import find_test_data
 from calotype.engine.step.update import Updater, advance, stages
 from calotype.errors import CalotypeError, UsageError
 
@@ -30,27 +31,50 @@ def score(scorer: Scorer[Any], processes: Processes = ALONE) -> Scores:
     samples, runtime = scorer.samples, scorer.model.runtime
     own = []
     for first, items in _own_batches(len(samples), samples.examples_per_batch, samples.example, processes):
-        rows = scorer.measure(runtime.move(collate(items)))
-        own.append((first, {name: values.cpu() for name, values in rows.items()}))
-    gathered = dict(chain.from_iterable(processes.all_gather(own)))
-    columns = defaultdict(list)
-    for _, rows in sorted(gathered.items()):
+        rows = scorer.measure(runtime.move(collate(list(items.values()))))
+        own.append((first, list(items), {name: values.cpu() for name, values in rows.items()}))
+    scored, parts = [], defaultdict(list)
+    for _, indices, rows in sorted(chain.from_iterable(processes.all_gather(own))):
+        scored += indices
         for name, values in rows.items():
-            columns[name].append(values)
-    if not columns:
+            parts[name].append(values)
+    if not parts:
         raise CalotypeError(f"None of the {len(samples)} samples could be scored. Check the data folder.")
-    return scorer.summarise({name: torch.cat(parts) for name, parts in columns.items()})
+    columns = {name: torch.cat(values) for name, values in parts.items()}
+    result = _summary(scorer, columns, len(scored))
+    if not scorer.in_training:
+        result.rows = _example_rows(samples, scored, columns, result)
+    return result
 
 
-def score_test_split(recipe: RecipeType, model: Model[Any], root: Path) -> Scores:
+def score_test_split(recipe: RecipeType, model: Model[Any], source: DataSource) -> Scores:
     if recipe.scorer_type is None:
         raise UsageError(f"{recipe.__name__} cannot be scored: it has no `scorer_type`.")
-    if not root.exists():
-        raise CalotypeError(f"The data folder {root} does not exist. Check --data.")
-    samples = recipe.test_data(root, model)
-    if not len(samples):
-        raise CalotypeError(f"No test samples were found in {root}. Check --data.")
-    return score(recipe.scorer_type(model, samples, in_training=False))
+    return score(recipe.scorer_type(model, find_test_data(recipe, source, model), in_training=False))
+
+
+def _summary(scorer: Scorer[Any], columns: dict[str, Tensor], count: int) -> Scores:
+    """A score may come as a tensor or as one of NumPy's numbers, which JSON lacks."""
+    result = scorer.summarise(dict(columns))
+    if not isinstance(result, Scores):
+        raise TypeError(f"`summarise` gave a {type(result).__name__}. Return calotype.Scores({{name: value, ...}}).")
+    for scores in (result.scores, *result.baselines.values()):
+        scores.update({name: float(value) for name, value in scores.items() if hasattr(value, "item")})
+    result.count = result.count or count
+    return result
+
+
+def _example_rows(
+    samples: Samples, indices: list[int], columns: dict[str, Tensor], result: Scores
+) -> list[dict[str, Any]]:
+    """Features are left out, and so are integers that are no score: they only serve `summarise`."""
+    rows: list[dict[str, Any]] = [{"index": index} | samples.identify(index) for index in indices]
+    for name, column in columns.items():
+        is_score = column.is_floating_point() or name.rpartition("/")[2] in result.scores
+        if is_score and len(column) == column.numel() == len(rows):
+            for row, value in zip(rows, column.double().flatten().tolist(), strict=True):
+                row[name] = value
+    return rows
 
 
 def validation_losses(updater: Updater, samples: Samples, step: int) -> dict[str, float]:
@@ -65,7 +89,7 @@ def validation_losses(updater: Updater, samples: Samples, step: int) -> dict[str
     for first, items in _own_batches(len(samples), size, draw, processes):
         random, count = generator(settings.seed, Stream.VALIDATION, 1, first), len(items)
         context = Context(step, False, random, runtime, slice(0, count), count, None)
-        run, finished = stages(updater.recipe, runtime.move(collate(items)), context), False
+        run, finished = stages(updater.recipe, runtime.move(collate(list(items.values()))), context), False
         while not finished:
             losses, finished = advance(run, runtime)
             for group, terms in losses.items():
@@ -83,13 +107,14 @@ def validation_losses(updater: Updater, samples: Samples, step: int) -> dict[str
 
 def _own_batches(
     count: int, size: int, make: Callable[[int], Any], processes: Processes
-) -> Iterator[tuple[int, list[Any]]]:
+) -> Iterator[tuple[int, dict[int, Any]]]:
+    """Yield each batch's first index, and its readable items by theirs."""
     for first in range(0, count, size)[processes.rank :: processes.world_size]:
         seed_globals(np.random.default_rng(first))
-        items = []
+        items = {}
         for index in range(first, min(first + size, count)):
             try:
-                items.append(make(index))
+                items[index] = make(index)
             except CalotypeError as error:
                 log.warning("A sample is left out of the scores. %s", error)
         if items:

@@ -11,16 +11,21 @@ from typing import Any
 import torch
 
 from calotype.engine.config.resolve import read_settings_file, resolve
-from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, source_of, spec_of
+from calotype.engine.contract.callback import Callback
+from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, spec_of
+from calotype.engine.contract.samples import Data, DataSource
 from calotype.engine.runtime.console import messages_to_host
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.batches import micro_batch_rows
+from calotype.engine.step.data import as_data
 from calotype.engine.storage.checkpoints import peek_at_checkpoint
 from calotype.engine.storage.run_folder import RunFolder, dated_name
 from calotype.engine.training.build import build_training
+from calotype.engine.training.callbacks import EarlyStopping
+from calotype.engine.training.handover import sharing
 from calotype.engine.training.launch import launch
 from calotype.engine.training.plan import Plan, make_plan
 from calotype.engine.training.request import Request
@@ -32,7 +37,7 @@ PathName = str | PathLike[str]
 
 def train(
     recipe: str | RecipeType,
-    data: PathName,
+    data: DataSource = None,
     out: PathName | None = None,
     *,
     preset: str | None = None,
@@ -44,6 +49,7 @@ def train(
     processes: int | None = None,
     device: str = "auto",
     precision: str = "auto",
+    callbacks: Sequence[Callback] = (),
 ) -> Path:
     """Train or resume a run, as `calotype train` does, and return its folder.
 
@@ -51,7 +57,8 @@ def train(
 
     Args:
         recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
-        data: The training data's folder.
+        data: The folder in which the recipe finds its data. Or the data itself: a `Data`, or the training split as a
+            `Samples`, a torch `Dataset` or a Hugging Face data set. A resumed run remembers a folder.
         out: The run folder, which is resumed if it holds a run. By default, a new one under runs/.
         preset: The settings to start from. By default the run's own, or else "small" on the CPU and "paper" on a
             GPU.
@@ -63,16 +70,21 @@ def train(
         processes: How many share each batch. By default one for each GPU, or one on the CPU.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         precision: "fp32", "bf16" or "fp16"; "auto" is the fastest that the device runs natively.
+        callbacks: Each `Callback` hears the run's metrics and pictures, and may stop it.
     """
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         raise UsageError('Loader processes import your script: call train under `if __name__ == "__main__":`.')
+    if not all(isinstance(callback, Callback) for callback in callbacks):
+        raise UsageError("Each of `callbacks` must be an instance of a subclass of calotype.Callback.")
+    folder = fspath(data) if isinstance(data, str | PathLike) else None
+    given = as_data(data) if data is not None and folder is None else None
     files = [config] if isinstance(config, str | PathLike) else config
     layers = [read_settings_file(Path(file)) for file in files]
     with preserved_interpreter(), preserved_generators(), messages_to_host():
         recipe_type = find_recipe(recipe)
         request = Request(
             recipe=spec_of(recipe_type),
-            data=fspath(data),
+            data=folder,
             out=None if out is None else fspath(out),
             preset=preset,
             layers=[*layers, dict(settings or {})],
@@ -82,11 +94,14 @@ def train(
             device=device,
             precision=precision,
             processes=processes,
+            data_in_memory=given is not None,
         )
-        return run_request(request, recipe_type)
+        return run_request(request, recipe_type, given, callbacks)
 
 
-def run_request(request: Request, recipe: RecipeType | None = None) -> Path:
+def run_request(
+    request: Request, recipe: RecipeType | None = None, data: Data | None = None, callbacks: Sequence[Callback] = ()
+) -> Path:
     recipe, placement = recipe or find_recipe(request.recipe), Placement.from_environment()
     if request.out is None:
         if placement and placement.world_size > 1:
@@ -95,7 +110,13 @@ def run_request(request: Request, recipe: RecipeType | None = None) -> Path:
     if is_restart():  # Going back again would set aside the work done since.
         request = replace(request, from_step=None)
     count = 1 if placement else _process_count(request)
-    stopped_by = _launch_checked(request, recipe, count) if count > 1 else run_process(request, recipe, placement)
+    if count > 1:
+        # A wrong call is refused here, once. The main process reads and checks the checkpoint's tensors.
+        _checked_plan(request, recipe, RunFolder(Path(str(request.out)), read=peek_at_checkpoint), count)
+        with sharing(recipe, data, callbacks):
+            stopped_by = launch(request, count)
+    else:
+        stopped_by = run_process(request, recipe, placement, data, callbacks)
     if stopped_by == signal.SIGINT:
         raise KeyboardInterrupt
     if stopped_by:
@@ -107,18 +128,9 @@ def dry_run(request: Request) -> dict[str, Any]:
     """Make every check that comes before step 1, write nothing, and return the settings."""
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
     plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), _process_count(request))
-    if plan.data:
-        build_training(recipe, plan, runtime, ALONE)
+    if plan.data or not recipe.needs_data:
+        EarlyStopping.check(build_training(recipe, plan, runtime, ALONE))
     return plan.settings
-
-
-def _launch_checked(request: Request, recipe: RecipeType, count: int) -> int:
-    """Refuse a wrong call here, once, rather than in every process."""
-    if source_of(recipe) is None:
-        raise UsageError(f"Other processes cannot import {recipe.__name__}. Put it in a .py file, or use one process.")
-    # The main process reads and checks the checkpoint's tensors.
-    _checked_plan(request, recipe, RunFolder(Path(str(request.out)), read=peek_at_checkpoint), count)
-    return launch(request, count)
 
 
 def _checked_plan(request: Request, recipe: RecipeType, folder: RunFolder, count: int) -> Plan:

@@ -2,8 +2,7 @@
 
 import json
 import logging
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
@@ -13,19 +12,18 @@ from calotype.engine.config.settings import Settings
 from calotype.engine.contract.model import Facts
 from calotype.engine.contract.recipe import Recipe, frozen_parts
 from calotype.engine.contract.registry import RecipeType
-from calotype.engine.contract.samples import Data, Subset
+from calotype.engine.contract.samples import Data
 from calotype.engine.contract.scorer import Scorer
-from calotype.engine.contract.splits import hold_out
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import Processes
 from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.step.batches import steps_per_epoch
+from calotype.engine.step.data import find_data
 from calotype.engine.step.update import Updater
 from calotype.engine.storage.checkpoints import Checkpoint, Progress
 from calotype.engine.storage.model_file import Header, Origin, header_for
 from calotype.engine.training.plan import Plan, WarmStart
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files.finding import warn_of
 from calotype.nn.weights import check_weights, load_strictly
 
 log = logging.getLogger(__name__)
@@ -40,12 +38,12 @@ class TrainingState:
     progress: Progress
 
 
-def build_training(recipe_type: RecipeType, plan: Plan, runtime: Runtime, processes: Processes) -> TrainingState:
+def build_training(
+    recipe_type: RecipeType, plan: Plan, runtime: Runtime, processes: Processes, given: Data | None = None
+) -> TrainingState:
     settings = resolve(recipe_type.settings_type, plan.settings)
-    if plan.data is None:
-        raise UsageError("Name the training data with --data.")
     seed_globals(generator(settings.seed, Stream.WEIGHTS))
-    data = find_data(recipe_type, Path(plan.data), settings)
+    data = find_data(recipe_type, given or plan.data, settings)
     facts = _facts(recipe_type, plan, data)
     seed_globals(generator(settings.seed, Stream.WEIGHTS))
     recipe = recipe_type(recipe_type.model_type(settings, facts))
@@ -81,23 +79,6 @@ def trained_weights(recipe: Recipe[Any, Any]) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in recipe.state_dict().items() if not name.startswith(frozen)}
 
 
-def find_data(recipe: RecipeType, root: Path, settings: Settings) -> Data:
-    if not root.exists():
-        raise CalotypeError(f"The data folder {root} does not exist. Check --data.")
-    data = recipe.training_data(root, settings)
-    warn_of(data.skipped)
-    if not len(data.train):
-        raise CalotypeError(f"No training samples were found in {root}. Check --data.")
-    if data.validation is None:
-        train, held = hold_out(range(len(data.train)), settings.validation_share)
-        data = replace(data, train=Subset(data.train, train), validation=Subset(data.train, held))
-    counts = f"{len(data.train):,} training and {len(data.validation or ()):,} validation samples"
-    log.info("Found %s in %s; %d files skipped.", counts, root, len(data.skipped))
-    if len(data.train) < settings.batch_size:
-        log.warning("A batch of %d will repeat the %d training samples.", settings.batch_size, len(data.train))
-    return data
-
-
 def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
     found: Facts = json.loads(json.dumps(data.facts))
     if plan.init:
@@ -108,7 +89,7 @@ def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
         changed = [key for key in stored | inherited if stored.get(key) != inherited.get(key)]
         if changed:
             raise CalotypeError(
-                f"The data in {plan.data} differs from this run's in its {', '.join(changed)}. "
+                f"The data in {plan.data or 'use'} differs from this run's in its {', '.join(changed)}. "
                 "Resume with the run's own data, or start a new run with another --out."
             )
         return stored

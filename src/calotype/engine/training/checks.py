@@ -12,12 +12,13 @@ import torch
 from safetensors.torch import load_file
 
 from calotype.engine.contract.registry import RecipeType, find_recipe
+from calotype.engine.contract.samples import DataSource
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.runtime.seeding import preserved_generators
+from calotype.engine.step.data import find_data
 from calotype.engine.step.evaluation import score
 from calotype.engine.storage.load_model import load, open_model
-from calotype.engine.training.api import PathName, train
-from calotype.engine.training.build import find_data
+from calotype.engine.training.api import train
 
 _STEPS = 6
 _LOSS_TOLERANCE = 0.02
@@ -25,7 +26,11 @@ _SCORE_TOLERANCE = 1e-3
 
 
 def check_recipe(
-    recipe: str | RecipeType, data: PathName, *, preset: str | None = None, settings: Mapping[str, Any] | None = None
+    recipe: str | RecipeType,
+    data: DataSource = None,
+    *,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
     """Train six steps on the CPU in several ways, and raise AssertionError if the recipe breaks a promise.
 
@@ -34,7 +39,7 @@ def check_recipe(
 
     Args:
         recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
-        data: A small folder of training data.
+        data: A little training data, in any form that `train` takes.
         preset: The settings to start from; by default "small".
         settings: Nested or dotted keys, which win over the preset.
     """
@@ -46,7 +51,7 @@ def check_recipe(
     with preserved_interpreter(), preserved_generators(), tempfile.TemporaryDirectory() as scratch:
         whole = run(Path(scratch, "whole"))
         _check_resume(whole, run(shutil.copytree(whole, Path(scratch, "resumed")), from_step=_STEPS // 2))
-        _check_saved_model(find_recipe(recipe), whole, Path(data))
+        _check_saved_model(find_recipe(recipe), whole, data)
         _check_processes(whole, run(Path(scratch, "shared"), processes=2))
 
 
@@ -61,7 +66,7 @@ def _check_resume(whole: Path, resumed: Path) -> None:
             )
 
 
-def _check_saved_model(recipe: RecipeType, run: Path, data: Path) -> None:
+def _check_saved_model(recipe: RecipeType, run: Path, data: DataSource) -> None:
     model = load(run, recipe=recipe, device="cpu", precision="fp32")
     validation = open_model(run, recipe).header.validation
     samples = find_data(recipe, data, model.settings).validation

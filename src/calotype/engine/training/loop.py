@@ -31,12 +31,14 @@ class Loop:
         self.processes = run.updater.processes
 
     def train(self, minutes: float | None) -> int:
-        """Go on to the last step, the time limit or a stop signal. Return that signal's number, or 0."""
+        """Go on to the last step, the time limit, a callback's request or a signal. Return its number, or 0."""
         settings, progress, total = self.settings, self.progress, self.timeline.total_steps
         if progress.validation_owed:
             self._validate_and_preview(progress.step)
             self._end_step()
             progress.validation_owed = False
+        if any(self.processes.all_reduce_max(int(self._stop_requested()))):
+            return 0
         steps = range(progress.step + 1, total + 1)
         with ExitStack() as stack:
             stop = stack.enter_context(deferred_signals())
@@ -54,18 +56,21 @@ class Loop:
                     self._validate_and_preview(step)
                 self._end_step()
                 now = time.monotonic()
-                signal, out_of_time, save_overdue = self.processes.all_reduce_max(
+                signal, time_to_stop, save_overdue = self.processes.all_reduce_max(
                     stop.signal,
-                    int(now - began > 60 * (minutes or math.inf)),
+                    int(self._stop_requested() or now - began > 60 * (minutes or math.inf)),
                     int(now - saved > 60 * (settings.save_minutes or math.inf)),
                 )
                 is_due = any(self.timeline.is_due(step, every) for every in (settings.save_every, settings.keep_every))
-                if is_due or save_overdue or signal or out_of_time or step == total:
+                if is_due or save_overdue or signal or time_to_stop or step == total:
                     self._save()
                     saved = time.monotonic()
-                if signal or out_of_time:
+                if signal or time_to_stop:
                     return signal
         return 0
+
+    def _stop_requested(self) -> bool:
+        return bool(self.recorder and self.recorder.callbacks.stop_requested)
 
     def _take_step(self, loader: Iterator[list[Any]], step: int) -> StepReport:
         began = time.monotonic()
@@ -112,16 +117,20 @@ class Loop:
         with self.updater.evaluating():
             losses = validation_losses(self.updater, samples, step)
             result = score(scorer, self.processes) if scorer else Scores({}, count=len(samples))
-        if scorer:
-            merit = result.scores.get(scorer.main_score, math.nan) * (1 if scorer.higher_is_better else -1)
-        else:
-            merit = -sum(losses.get(group, 0.0) for group in self.updater.groups)
+        merit = self._merit(result, losses)
         # A closing validation must not steer the schedule, or a run that is made longer would differ.
         if periodic and math.isfinite(merit):
             self.progress.merits.append(merit)
         self.run.header.validation = result.as_json() | finite({"step": step, "losses": losses, "merit": merit})
         if self.recorder:
             self.recorder.validation(self.run.header.validation or {})
+
+    def _merit(self, result: Scores, losses: dict[str, float]) -> float:
+        """Higher is better. Adversaries' losses only say who is ahead, so several groups need a scorer."""
+        scorer, groups = self.run.scorer, list(self.updater.groups)
+        if scorer:
+            return result.scores.get(scorer.main_score, math.nan) * (1 if scorer.higher_is_better else -1)
+        return -losses.get(groups[0], math.nan) if len(groups) == 1 else math.nan
 
     def _preview(self) -> Mapping[str, Any]:
         recipe = self.updater.recipe

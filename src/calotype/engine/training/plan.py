@@ -121,7 +121,7 @@ def _resumed(
     if request.init:
         log.info("--init is not used again: this run has checkpoints of its own.")
     data = request.data or provenance["data"]
-    if Path(data).resolve() != Path(provenance["data"]).resolve():
+    if provenance["data"] and Path(data).resolve() != Path(provenance["data"]).resolve():
         changes["data"] = f"data: {provenance['data']} -> {data}"
     return Plan(preset, settings.model_dump(mode="json"), data, checkpoint, changes=tuple(changes.values()))
 

@@ -2,14 +2,17 @@
 
 import json
 import logging
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor
 
 from calotype.atomic import write_bytes, write_text
 from calotype.engine.config.resolve import flatten
+from calotype.engine.contract.callback import Outcome
 from calotype.engine.contract.scorer import finite
 from calotype.engine.reporting.history import History
 from calotype.engine.reporting.report import write_report
@@ -18,6 +21,7 @@ from calotype.engine.storage.checkpoints import Checkpoint, thin_checkpoints, wr
 from calotype.engine.storage.model_file import Header, encode_model
 from calotype.engine.storage.run_folder import RunFolder
 from calotype.engine.training.build import TrainingState, trained_weights
+from calotype.engine.training.callbacks import Callbacks
 from calotype.errors import CalotypeError
 from calotype.media.images import write_image
 from calotype.nn.pictures import to_pixels
@@ -27,12 +31,28 @@ log = logging.getLogger(__name__)
 _SECONDS_PER_REPORT = 120.0
 
 
+@contextmanager
+def recording(folder: RunFolder, run: TrainingState, callbacks: Callbacks) -> Iterator["Recorder"]:
+    """Lend a recorder, and then write the report. However the block ends, the callbacks hear of it."""
+    recorder = Recorder(folder, run, callbacks)
+    outcome: Outcome = "failed"
+    try:
+        callbacks.call("on_start", folder.path, run.updater.settings.model_dump(mode="json"), run.progress.step)
+        yield recorder
+        recorder.report()
+        outcome = "finished" if run.progress.step == run.updater.timeline.total_steps else "stopped"
+    finally:
+        recorder.history.close()
+        callbacks.call("on_end", run.progress.step, outcome)
+
+
 class Recorder:
-    def __init__(self, folder: RunFolder, run: TrainingState) -> None:
-        self.folder, self.run = folder, run
+    def __init__(self, folder: RunFolder, run: TrainingState, callbacks: Callbacks) -> None:
+        self.folder, self.run, self.callbacks = folder, run, callbacks
         folder.samples.mkdir(exist_ok=True)
         self.history = History(folder, run.progress.step, run.progress.log_sizes)
         self._best = folder.best_validation().get("merit")
+        self._missed_best = False
         self._reported = time.monotonic()
 
     def step(self, report: StepReport, seconds: float, waited: float) -> None:
@@ -47,6 +67,7 @@ class Recorder:
         if report.skipped:
             entry["skipped"] = report.skipped
         self.history.record(self.run.progress.step, entry, scalars)
+        self.callbacks.call("on_step", self.run.progress.step, scalars)
 
     def validation(self, result: dict[str, Any]) -> None:
         step, merit = self.run.progress.step, result["merit"]
@@ -58,6 +79,11 @@ class Recorder:
         if merit is not None and (self._best is None or merit > self._best):
             write_bytes(self.folder.best, self._model_file())
             self._best = merit
+        if self._best is None and not self._missed_best:
+            log.info("There is no %s: %s.", self.folder.best.name, self._why_no_merit())
+            self._missed_best = True
+        metrics = {name: math.nan if value is None else value for name, value in scalars.items()}
+        self.callbacks.call("on_validation", step, metrics)
 
     def previews(self, previews: Mapping[str, Tensor | dict[str, Any]]) -> None:
         step = self.run.progress.step
@@ -68,6 +94,7 @@ class Recorder:
             else:
                 write_image(path, to_pixels(preview.expand(3, -1, -1)))
                 self.history.record_picture(step, name, path.read_bytes(), *preview.shape[1:])
+                self.callbacks.call("on_picture", step, name, path)
 
     def checkpoint(self) -> None:
         updater, progress = self.run.updater, self.run.progress
@@ -93,6 +120,13 @@ class Recorder:
         self.history.flush()
         write_report(self.folder, self._header(), self.run.updater.recipe)
         self._reported = time.monotonic()
+
+    def _why_no_merit(self) -> str:
+        if self.run.scorer:
+            return f"validation gave no finite {self.run.scorer.main_score} to choose it by"
+        if len(self.run.updater.groups) > 1:
+            return "several groups' losses do not say which step is best, and the recipe has no Scorer"
+        return "validation gave no finite loss to choose it by"
 
     def _header(self) -> Header:
         return self.run.header.model_copy(update={"step": self.run.progress.step})

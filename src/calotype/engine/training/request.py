@@ -22,6 +22,8 @@ class Request:
     device: str = "auto"
     precision: str = "auto"
     processes: int | None = None
+    data_in_memory: bool = False
+    """Whether a Python caller gave the data itself, in place of a folder."""
 
     def __post_init__(self) -> None:
         for flag in ("data", "out", "preset", "init"):
@@ -33,6 +35,8 @@ class Request:
 
     def resume_command(self) -> str:
         """The run folder remembers the rest."""
+        if self.data_in_memory:
+            return f"call calotype.train again, with the same data and out={self.out!r}"
         words = ["calotype", "train", self.recipe]
         options = {"data": self.data, "out": self.out, "device": self.device, "precision": self.precision}
         for flag, value in (options | {"processes": self.processes}).items():

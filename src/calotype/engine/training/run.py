@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ from typing import Any
 import torch
 
 from calotype.atomic import write_text
+from calotype.engine.contract.callback import Callback
 from calotype.engine.contract.registry import RecipeType, name_of
+from calotype.engine.contract.samples import Data
 from calotype.engine.reporting.history import RunLog
 from calotype.engine.reporting.provenance import copy_code, describe_start
+from calotype.engine.reporting.tracker import Tracker
 from calotype.engine.runtime.console import handled_by
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import Placement, Processes, joined
@@ -20,9 +23,10 @@ from calotype.engine.runtime.host import log_levels
 from calotype.engine.step import batches, evaluation
 from calotype.engine.storage.run_folder import FORMAT_VERSION, RunFolder
 from calotype.engine.training.build import TrainingState, build_training
+from calotype.engine.training.callbacks import Callbacks, EarlyStopping
 from calotype.engine.training.loop import Loop
 from calotype.engine.training.plan import Plan, make_plan
-from calotype.engine.training.recorder import Recorder
+from calotype.engine.training.recorder import recording
 from calotype.engine.training.request import Request
 from calotype.errors import CalotypeError, UsageError, is_out_of_memory
 from calotype.media.text.yaml_json import dump_yaml
@@ -33,7 +37,9 @@ log = logging.getLogger("calotype")
 _QUIET_RANK = {log.name: logging.ERROR, batches.log.name: logging.WARNING, evaluation.log.name: logging.WARNING}
 
 
-def run_process(request: Request, recipe: RecipeType, placement: Placement | None) -> int:
+def run_process(
+    request: Request, recipe: RecipeType, placement: Placement | None, data: Data | None, callbacks: Sequence[Callback]
+) -> int:
     """Train, and return the number of the signal that stopped it, or 0."""
     runtime = _runtime(request, placement)
     folder, run_log = RunFolder(Path(str(request.out))), RunLog()
@@ -45,25 +51,41 @@ def run_process(request: Request, recipe: RecipeType, placement: Placement | Non
         stack.enter_context(handled_by(run_log))
         stack.enter_context(log_levels({} if processes.is_main else _QUIET_RANK))
         stack.enter_context(_explained_failures())
-        run = _start(request, recipe, folder, runtime, processes)
+        run = _start(request, recipe, data, folder, runtime, processes)
         stack.enter_context(runtime.gpu_kernels(deterministic=run.updater.settings.deterministic))
-        recorder = Recorder(folder, run) if processes.is_main else None
-        if recorder:
-            stack.callback(recorder.history.close)
+        called = Callbacks([*_own_callbacks(run), *callbacks])
+        if processes.is_main:
             run_log.path = folder.log
-        signal = Loop(run, recorder).train(request.minutes)
-        if recorder:
-            recorder.report()
-        if run.progress.step < run.updater.timeline.total_steps:
-            log.info("Stopped and saved at step %d. To go on: %s", run.progress.step, request.resume_command())
+            with recording(folder, run, called) as recorder:
+                signal = Loop(run, recorder).train(request.minutes)
+            _say_how_it_ended(request, folder, run)
         else:
-            log.info("Finished at step %d. Model: %s  Report: %s", run.progress.step, folder.model, folder.report)
+            signal = Loop(run, None).train(request.minutes)
         processes.barrier()  # A rank that left early would have the launcher end the main one mid-write.
+    if not signal:
+        called.raise_failure()
     return signal
 
 
+def _own_callbacks(run: TrainingState) -> Iterator[Callback]:
+    yield EarlyStopping(run)
+    if run.updater.settings.tracker:
+        yield Tracker(run.updater.settings.tracker)
+
+
+def _say_how_it_ended(request: Request, folder: RunFolder, run: TrainingState) -> None:
+    step = run.progress.step
+    if step == run.updater.timeline.total_steps:
+        log.info("Finished at step %d. Model: %s  Report: %s", step, folder.model, folder.report)
+    elif EarlyStopping(run).is_due:
+        log.info("Stopped early at step %d, as the score no longer improves. To go on, raise early_stop.", step)
+        log.info("Best model: %s  Report: %s", folder.best, folder.report)
+    else:
+        log.info("Stopped and saved at step %d. To go on: %s", step, request.resume_command())
+
+
 def _start(
-    request: Request, recipe: RecipeType, folder: RunFolder, runtime: Runtime, processes: Processes
+    request: Request, recipe: RecipeType, data: Data | None, folder: RunFolder, runtime: Runtime, processes: Processes
 ) -> TrainingState:
     def plan_under_lock() -> Plan:
         if folder.provenance.exists():
@@ -71,7 +93,8 @@ def _start(
         return make_plan(request, recipe, folder, runtime)
 
     plan = processes.run_on_main(plan_under_lock)
-    run = build_training(recipe, plan, runtime, processes)
+    run = build_training(recipe, plan, runtime, processes, data)
+    EarlyStopping.check(run)
     _announce(request, plan, run)
     processes.run_on_main(lambda: _begin(folder, request, recipe, plan, run))
     return run
@@ -128,7 +151,7 @@ def _begin(folder: RunFolder, request: Request, recipe: RecipeType, plan: Plan, 
         "recipe": name_of(recipe),
         "recipe_version": recipe.version,
         "preset": plan.preset,
-        "data": str(Path(str(plan.data)).absolute()),
+        "data": str(Path(plan.data).absolute()) if plan.data and not request.data_in_memory else None,
         "init": plan.init.source if plan.init else earlier.get("init"),
         **run.progress.conditions,
         **describe_start(recipe, run.progress.step),

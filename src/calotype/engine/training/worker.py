@@ -15,9 +15,11 @@ def _train() -> None:
     # Imported only now that this process would end with its parent: torch takes seconds to load.
     from calotype.engine.runtime.distributed import PeerLost
     from calotype.engine.training.api import run_request
+    from calotype.engine.training.handover import receive
 
+    request = Request(**json.loads(os.environ["CALOTYPE_REQUEST"]))
     try:
-        run_request(Request(**json.loads(os.environ["CALOTYPE_REQUEST"])))
+        run_request(request, *receive(request.recipe))
     except PeerLost as error:
         error.exit_code = _PEER_LOST
         raise

@@ -78,6 +78,9 @@ class Faces(Samples):
         path, labels = self.items[index]
         return Example(self.cache.get(path, lambda: self._read(path)), labels.astype(np.float32), index)
 
+    def identify(self, index: int) -> dict[str, str | int]:
+        return {"name": str(self.items[index].path)}
+
     def facts(self, attributes: list[str]) -> Facts:
         """What prediction needs to know of these training images."""
         shares = np.mean([item.labels for item in self.items], axis=0)

@@ -62,6 +62,9 @@ class FaceScorer(Scorer[FaceModel]):
             rows["drawn"] = self._probe.read(features.spatial)
         if model.adjuster is not None:
             rows |= self._measure_edits(images, labels, output)
+        for reader in ("reading", "drawn"):  # For the rows by example; the scores are balanced by attribute.
+            if reader in rows:
+                rows[f"{reader}_agreement"] = (rows[reader] == rows["labels"]).double().mean(1)
         return rows
 
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
