@@ -45,7 +45,7 @@ def resolve(settings_type: type[S], *layers: Mapping[str, Any]) -> S:
 
 def values_by_key(section: BaseModel) -> dict[str, Any]:
     """Return each setting as JSON, under its dotted key. A dictionary is one setting."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in section.model_dump(mode="json").items():
         if isinstance(inner := getattr(section, name, None), BaseModel):
             values |= {f"{name}.{key}": each for key, each in values_by_key(inner).items()}

@@ -54,15 +54,16 @@ def find_recipe(spec: str | RecipeType) -> RecipeType:
 def find_commands(spec: str | RecipeType) -> Commands:
     """The recipe's own, or else its nearest parent's. Those that are registered are found without importing torch."""
     registered = _installed("commands")
-    commands_type: type[Commands]
+    commands: Commands
     if isinstance(spec, str) and spec in registered:
-        commands_type = registered[spec].load()
-        return commands_type()
+        commands = registered[spec].load()()
+        return commands
     for ancestor in find_recipe(spec).__mro__:
         name = _registered_name(ancestor)
         commands_type = registered[name].load() if name in registered else vars(ancestor).get("commands_type")
         if commands_type:
-            return commands_type()
+            commands = commands_type()
+            return commands
     return Commands()
 
 

@@ -33,7 +33,8 @@ class EarlyStopping(Callback):
     """It reads the checkpoint's own list of scores, and so has no state to lose in a resume."""
 
     def __init__(self, run: TrainingState) -> None:
-        self._merits, self._patience = run.progress.merits, run.updater.settings.early_stop
+        self._merits = run.progress.merits
+        self._patience: int | None = run.updater.settings.early_stop
 
     @staticmethod
     def check(run: TrainingState) -> None:
