@@ -129,6 +129,20 @@ def test_a_video_does_not_flicker(cli, tmp_path):
     assert min(scores) > score(frames[0]) + 2 and np.abs(np.diff(scores)).max() < 0.3
 
 
+def test_a_video_never_fades_out_through_a_kernel_that_does_not_fit(cli, monkeypatch, tmp_path):
+    def found(kernel, doubt, misfit):
+        return Field(0, 2.2, torch.zeros(1, 2), 1.0, torch.tensor(kernel)[None, None], torch.tensor([doubt]), misfit)
+
+    fields = iter([found(hook(), -3.0, -2.0), found(hook(20, 2), -1.0, 0.0)])
+    monkeypatch.setattr("calotype.recipes.deblur.shake.restorer._VideoRestorer._find", lambda *_: next(fields))
+    with VideoWriter(tmp_path / "in.mkv", rate=Fraction(25)) as writer:
+        writer.write(shaken())
+        writer.write(shaken())
+    assert cli("predict", "deblur", tmp_path / "in.mkv", "--out", tmp_path / "out.mkv", *ON_CPU).code == 0
+    first, second = (frame.pixels for frame in VideoReader(tmp_path / "out.mkv"))
+    assert score(first) > score(shaken()) + 2 and score(second, shaken()) > 35
+
+
 def test_strength_scales_the_change_of_any_model(model, random_model):
     image = (shaken()[:96, :96] / 510 + 0.25).astype(np.float32)
     for each in (model, random_model("unet")):

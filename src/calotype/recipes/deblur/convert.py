@@ -80,7 +80,8 @@ def _latest_epoch(folder: Path) -> Path:
     epochs = {path: int(match[1]) for path, match in matches.items() if match}
     if not epochs:
         raise CalotypeError(f"There is no models/model-N.pt in {folder}. Give a run folder, or one weights file.")
-    if len(runs := sorted({path.parent for path in epochs})) > 1:
+    runs = sorted({path.parent for path in epochs})
+    if len(runs) > 1:
         raise CalotypeError(f"{folder} holds several runs, such as {runs[0]} and {runs[1]}. Give one of them.")
     latest = max(epochs, key=epochs.__getitem__)
     log.info("Reading the latest epoch, %s.", latest)

@@ -105,7 +105,7 @@ def training_data(root: Path, settings: DeblurSettings) -> Data:
     if not held:
         kept, held = _hold_out_scenes(kept, settings.validation_share)
     if kept[0].input:
-        log.info("Pairs are like %s and %s.", *(path.relative_to(root) for path in (kept[0].input, kept[0].target)))
+        log.info("Pairs are like %s and %s.", kept[0].input.relative_to(root), kept[0].target.relative_to(root))
     else:
         log.info(_SIMULATED)
     samples = ShakenPairs if KINDS[settings.network.kind].needs_kernel else BlurredPairs

@@ -95,7 +95,8 @@ def _set_test_aside(folder: Path, counts: dict[str, int]) -> int:
     for clip, numbers in held.items():
         for side, number in product(_SIDES, numbers):
             # Unlike Path.rename, this makes the new folders and removes emptied ones.
-            os.renames(*(folder / split / clip / side / _name(number) for split in ("train", "test")))
+            name = Path(clip, side, _name(number))
+            os.renames(folder / "train" / name, folder / "test" / name)
     return sum(map(len, held.values()))
 
 

@@ -33,7 +33,7 @@ _SHORT_RADIUS, _MOST_DOUBT_IF_SHORT = 3, -2.4  # A lens's own softness passes fo
 _LEAST_GAIN = 1.5  # In dB, as the network expects it.
 _STRIP_ROWS = 256
 _FADE_FRAMES = 5
-_LOYALTY = 0.15
+_LOYALTY = 0.15  # How much less doubtful a new estimate must be to replace the last frame's.
 
 
 class Verdict(Enum):
@@ -45,6 +45,8 @@ class Verdict(Enum):
 
 @dataclass
 class ShakeRestorer(Restorer):
+    """Remembers the last image's shake and verdict, which `picture` then reports."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._kernel_files: dict[str, Path] = {}
@@ -54,8 +56,10 @@ class ShakeRestorer(Restorer):
     def save_kernels(self, plan: Plan, *, overwrite: bool) -> None:
         """Have each picture's kernels drawn beside its result."""
         files = {source: target.with_suffix(".kernel.png") for source, target in plan if not is_video(source)}
-        names = Counter(comparable(str(path)) for path in [*files.values(), *(target for _, target in plan)])
-        if clashes := [path for path in files.values() if names[comparable(str(path))] > 1]:
+        targets = [target for _, target in plan] + list(files.values())
+        names = Counter(comparable(str(path)) for path in targets)
+        clashes = [path for path in files.values() if names[comparable(str(path))] > 1]
+        if clashes:
             raise CalotypeError(f"Two results would be named {clashes[0]}. Rename an input, or drop --save-kernel.")
         check_outputs(list(files.values()), files, overwrite)
         self._kernel_files = {str(source): path for source, path in files.items()}
@@ -71,7 +75,8 @@ class ShakeRestorer(Restorer):
 
     @contextmanager
     def video(self, name: str) -> Iterator[Restorer]:
-        restorer = _VideoRestorer(**{each.name: getattr(self, each.name) for each in fields(self)})
+        options = {each.name: getattr(self, each.name) for each in fields(self)}
+        restorer = _VideoRestorer(**options)
         yield restorer
         for verdict, count in restorer.verdicts.items():
             level = logging.INFO if verdict in (Verdict.SHAKEN, Verdict.SHARP) else logging.WARNING
@@ -108,6 +113,7 @@ class ShakeRestorer(Restorer):
         return torch.cat([from_floats(strip, original) for strip in strips], 2)
 
     def _is_fading(self) -> bool:
+        """Whether some of the change is still applied to an image that would otherwise be left alone."""
         return False
 
     def _find(self, search: Search) -> Field:
@@ -137,7 +143,8 @@ class _VideoRestorer(ShakeRestorer):
         self._applied = 0.0
 
     def _is_fading(self) -> bool:
-        return self._applied > 0
+        """A kernel that does not fit the frame would ring even at part of its strength."""
+        return self._applied > 0 and self._field is not None and self._field.misfit < _MOST_MISFIT
 
     def _find(self, search: Search) -> Field:
         fresh = search.from_nothing()
@@ -149,7 +156,8 @@ class _VideoRestorer(ShakeRestorer):
     def _amount(self, verdict: Verdict) -> float:
         wanted, step = super()._amount(verdict), 1 / _FADE_FRAMES if self.verdicts else 1
         self.verdicts[verdict] += 1
-        self._applied = min(max(wanted, self._applied - step), self._applied + step)
+        least = self._applied - step if self._is_fading() else 0
+        self._applied = min(max(wanted, least), self._applied + step)
         return self._applied
 
 
