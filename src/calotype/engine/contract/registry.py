@@ -9,7 +9,7 @@ import zlib
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
@@ -54,16 +54,13 @@ def find_recipe(spec: str | RecipeType) -> RecipeType:
 def find_commands(spec: str | RecipeType) -> Commands:
     """The recipe's own, or else its nearest parent's. Those that are registered are found without importing torch."""
     registered = _installed("commands")
-    commands: Commands
     if isinstance(spec, str) and spec in registered:
-        commands = registered[spec].load()()
-        return commands
+        return cast(Commands, registered[spec].load()())
     for ancestor in find_recipe(spec).__mro__:
         name = _registered_name(ancestor)
         commands_type = registered[name].load() if name in registered else vars(ancestor).get("commands_type")
         if commands_type:
-            commands = commands_type()
-            return commands
+            return cast(Commands, commands_type())
     return Commands()
 
 
