@@ -11,6 +11,8 @@ from tests.every_kind import CASES
 from tests.runs import ROOT, TORCHRUN, finish, started
 
 TWO_PROCESSES = "--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--nproc-per-node=2"
+# Only these get the further run: a GAN, BatchNorm with a masked loss, and a critic that looks across its batch.
+ACCUMULATED = {"deblur-published", "depth-published", "reenact-warp"}
 
 
 @pytest.fixture(scope="module")
@@ -34,5 +36,7 @@ def test_resume_two_processes_and_the_saved_model(case, trained_on_two, tiny_run
 
     assert (trained_on_two / case / "report.html").exists(), "The two-process launch failed before this run ended."
     monkeypatch.setattr(checks, "train", train_or_reuse)
+    if case not in ACCUMULATED:
+        monkeypatch.setattr(checks, "_check_accumulation", lambda *_: None)
     recipe, settings = CASES[case]
     calotype.check_recipe(recipe, tiny_runs.demo(recipe).data, preset="tiny", settings=settings)

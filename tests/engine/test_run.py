@@ -6,7 +6,6 @@ import shlex
 import zipfile
 
 import numpy as np
-import pytest
 from PIL import Image
 
 import calotype
@@ -111,8 +110,3 @@ def test_a_recipe_in_a_file_is_scored_described_and_run(train, cli, tmp_path):
     assert cli("predict", recipe, tmp_path / "in.png", "--model", run, "--out", tmp_path / "out.png").code == 0
     expected = calotype.load(run, recipe=recipe).predict(Image.open(tmp_path / "in.png"))
     assert np.array_equal(Image.open(tmp_path / "out.png"), expected)
-
-
-def test_the_authors_check_catches_state_that_no_checkpoint_holds(tmp_path):
-    with pytest.raises(AssertionError, match="After a resume"):
-        calotype.check_recipe(toys.Forgetful, tmp_path)

@@ -5,31 +5,15 @@ import copy
 import pytest
 import torch
 
-from calotype.engine.config.resolve import resolve
 from calotype.engine.runtime.device import Runtime
-from calotype.engine.step.batches import StepBatches
-from calotype.engine.step.update import Updater
 from tests.engine import toys
-
-EXACT = Runtime(precision="fp64")
-
-
-def build(recipe, runtime=EXACT, **changes):
-    settings = resolve(toys.ToySettings, {key.replace("__", "."): value for key, value in changes.items()})
-    torch.manual_seed(0)
-    updater = Updater(recipe(recipe.model_type(settings, {})), runtime)
-    batches = StepBatches(toys.Squares(), settings, updater.rows)
-    return updater, lambda step: runtime.move(batches[step][0])
+from tests.engine.updaters import build, state
 
 
-def state(updater):
-    groups = {name: group.state() for name, group in updater.groups.items()}
-    return copy.deepcopy({"weights": updater.recipe.state_dict(), "groups": groups})
-
-
-def test_a_gan_matches_a_loop_written_by_hand(monkeypatch):
+@pytest.mark.parametrize("warmup", [True, False])
+def test_a_gan_matches_a_loop_written_by_hand(warmup, monkeypatch):
     monkeypatch.setattr("calotype.Context.randn", lambda *_: 0)
-    updater, batches = build(toys.Normed)
+    updater, batches = build(toys.Normed, generator__ema_warmup=warmup)
     twin = copy.deepcopy(updater.recipe)
     average = copy.deepcopy(twin.model)
     generator = torch.optim.Adam(twin.model.parameters(), 1e-2)
@@ -49,7 +33,8 @@ def test_a_gan_matches_a_loop_written_by_hand(monkeypatch):
         generator.step()
         schedule.step()
         for mean, weight in zip(average.parameters(), twin.model.parameters(), strict=True):
-            mean.data = 0.9 * mean.data + 0.1 * weight.data
+            decay = min(0.9, step / (9 + step)) if warmup else 0.9
+            mean.data = decay * mean.data + (1 - decay) * weight.data
         assert report.losses["generator"] == pytest.approx(loss.item(), abs=1e-12)
         assert report.gradient_norms["generator"] == pytest.approx(norm.item(), abs=1e-12)
     torch.testing.assert_close(updater.recipe.state_dict(), twin.state_dict(), rtol=0, atol=1e-12)

@@ -1,5 +1,6 @@
 """Tiny recipes, one for each thing that a real recipe may ask of the engine."""
 
+import copy
 import time
 from typing import ClassVar, NamedTuple
 
@@ -201,6 +202,23 @@ class Counting(Staged):
         return {"generator": self.generator_terms(fake, batch)}
 
 
+class Taught(Staged):
+    """A mean teacher, moved in the way that leaves no trace in version counters, beside a frozen backbone."""
+
+    def __init__(self, model):
+        super().__init__(model)
+        self.teacher = copy.deepcopy(model).requires_grad_(False)
+        self.backbone = nn.Conv2d(3, 2, 1).requires_grad_(False)
+
+    def step(self, batch, context):
+        fake = self.model(batch.source)
+        agreement = self.backbone(fake - self.teacher(batch.target)).square().mean()
+        yield {"generator": {"l2": (fake - batch.target).square().mean(), "agreement": agreement}}
+        if context.training:
+            for mean, weight in zip(self.teacher.parameters(), self.model.parameters(), strict=True):
+                mean.data = 0.5 * mean.data + 0.5 * weight.data
+
+
 class NormedModel(ToyModel):
     def __init__(self, settings, facts):
         super().__init__(settings, facts)
@@ -260,6 +278,35 @@ class Drifting(Staged):
         return super().generator_terms(fake, batch)
 
 
+class Miscounting(Staged):
+    """Wrong: it counts only the samples that it sees itself."""
+
+    def __init__(self, model):
+        super().__init__(model)
+        self.register_buffer("seen", torch.zeros(()))
+
+    def generator_terms(self, fake, batch):
+        self.seen += len(fake)
+        return super().generator_terms(fake, batch)
+
+
+class Misaveraging(Miscounting):
+    """Wrong: its running mean follows only the samples that it sees itself."""
+
+    def generator_terms(self, fake, batch):
+        self.seen.lerp_(batch.target.mean(), 0.1)
+        return Staged.generator_terms(self, fake, batch)
+
+
+class Creeping(Taught):
+    """It moves a frozen network that is no copy, which is wrong only if the batch is split."""
+
+    def step(self, batch, context):
+        if context.training:
+            self.backbone.weight.data *= 0.9
+        return super().step(batch, context)
+
+
 class Renamed(Normed):
     """Version 2 of a recipe whose version 1 called `network.width` "network.channels"."""
 
@@ -270,4 +317,4 @@ class Renamed(Normed):
         stored.settings["network"] = {"width": stored.settings["network"]["channels"]}
 
 
-SPLITTABLE = [Staged, Shared, Rotating, Masked, Penalised, Counting]
+SPLITTABLE = [Staged, Shared, Rotating, Masked, Penalised, Counting, Taught]

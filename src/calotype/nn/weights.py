@@ -1,5 +1,6 @@
 """Loading weights whole or not at all."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from torch import Tensor, nn
@@ -7,10 +8,29 @@ from torch import Tensor, nn
 from calotype.errors import CalotypeError
 
 
+def plain_name(name: str) -> str:
+    """A tensor's name without what `torch.compile` adds to it."""
+    return re.sub(r"(?<![^.])_orig_mod\.", "", name)
+
+
+def with_plain_names(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {plain_name(name): tensor for name, tensor in weights.items()}
+
+
+def plain_state(module: nn.Module) -> dict[str, Tensor]:
+    return with_plain_names(module.state_dict())
+
+
+def load_some(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    """Load `weights`, which have plain names and have been checked, and leave the other tensors as they are."""
+    own_names = {plain_name(name): name for name in module.state_dict()}
+    module.load_state_dict({own_names[name]: tensor for name, tensor in weights.items()}, strict=False)
+
+
 def load_strictly(module: nn.Module, weights: Mapping[str, Tensor], source: object) -> None:
     """Load every tensor of `module` from `weights`, or change nothing and say how `source` differs."""
-    check_weights(module.state_dict(), weights, source)
-    module.load_state_dict(weights)
+    check_weights(plain_state(module), weights, source)
+    load_some(module, weights)
 
 
 def check_weights(expected: Mapping[str, Tensor], weights: Mapping[str, Tensor], source: object) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, field_validator, model_validator
 
 _EPOCHS = re.compile(r"\s*(\d{1,9})\s*epochs?\s*", re.IGNORECASE | re.ASCII)
 
@@ -15,6 +15,12 @@ def _check_length(value: object) -> int | str:
     if isinstance(value, int | float) and not isinstance(value, bool) and value >= 1 and value % 1 == 0:
         return int(value)
     raise ValueError("should be a whole number of steps from 1, or a length such as '20 epochs'")
+
+
+def _as_patterns(value: object) -> object:
+    if isinstance(value, str):
+        return [pattern.strip() for pattern in value.split(",")]
+    return () if value is None else value
 
 
 Length = Annotated[int | str, PlainValidator(_check_length)]
@@ -86,6 +92,8 @@ class GroupSettings(Section):
     """The largest magnitude of each gradient element."""
     ema: Share | None = None
     """The decay of a moving average of the weights, which is then what is scored and saved as the model."""
+    ema_warmup: bool = True
+    """Keep that decay under (1 + n) / (10 + n) after n updates, so that the average soon forgets its start."""
 
 
 class NetworkKind(Protocol):
@@ -143,6 +151,8 @@ class Settings(Section):
     """Keep convolution weights and activations in channels-last layout."""
     init_optimizers: bool = False
     """With `--init CHECKPOINT`, take over its optimisers and moving averages too."""
+    freeze: Annotated[tuple[str, ...], BeforeValidator(_as_patterns)] = ()
+    """Patterns, such as `encoder` or `*.bias`, for the names of modules and parameters that are not to learn."""
     copy_code: bool = False
     """Keep a copy of the recipe's and the engine's source in the run folder."""
 

@@ -1,7 +1,7 @@
 """What a recipe's `step` may ask of the engine."""
 
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -55,6 +55,7 @@ class Context:
     _batch_size: int
     _recomputed: nn.Module | None
     _exchange: Exchange = field(default_factory=Exchange)
+    _averaging: Callable[[], AbstractContextManager[None]] = nullcontext  # Validation has them in place already.
     reported: dict[str, Tensor] = field(default_factory=dict)
 
     def randn(self, *shape: int) -> Tensor:
@@ -111,6 +112,14 @@ class Context:
         replay = _Replay(self._recomputed, self.random)
         result: T = checkpoint(network, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), replay))
         return result
+
+    def averaged(self, network: Callable[..., T], *inputs: Any) -> T:
+        """Call `network` on `inputs` as it would be saved: with each group's moving average (`ema`) for its weights.
+
+        It runs in evaluation mode and without gradients, as a mean teacher does.
+        """
+        with self._averaging():
+            return network(*inputs)
 
     def _own_rows(self, whole: np.ndarray) -> Tensor:
         return self._runtime.move(torch.from_numpy(whole[self.rows]))

@@ -102,7 +102,8 @@ class Recipe(nn.Module, Generic[S, M]):
 
     A subclass adds the networks that only training needs in `__init__`. Parameters and buffers are all that
     may change from step to step. Submodules that have parameters but none that requires a gradient, such as
-    a pretrained backbone, are left out of checkpoints and stay in evaluation mode.
+    a pretrained backbone, stay in evaluation mode. Checkpoints leave them out unless they change, or are copies of
+    networks that learn.
     """
 
     settings_type: ClassVar[type[Settings]] = Settings
@@ -185,13 +186,3 @@ class Recipe(nn.Module, Generic[S, M]):
     @classmethod
     def migrate(cls, stored: Stored) -> None:
         """Bring `stored`, which an older `version` wrote, up to date in place."""
-
-
-def frozen_parts(recipe: nn.Module) -> dict[str, nn.Module]:
-    """Return the submodules that have parameters, none of which learns."""
-    frozen = {}
-    for name, part in recipe.named_modules():
-        learns = [parameter.requires_grad for parameter in part.parameters()]
-        if learns and not any(learns):
-            frozen[name] = part
-    return frozen

@@ -1,25 +1,38 @@
-"""A recipe's buffers (running statistics, power-iteration vectors), which a forward pass alone can change."""
+"""A recipe's buffers (running statistics, power-iteration vectors), which a forward pass alone can change.
+
+The weights of a frozen copy count among them, since `step` itself may move a mean teacher.
+"""
+
+from collections.abc import Container, Mapping
 
 import torch
 from torch import Tensor, nn
 
-from calotype.engine.contract.recipe import frozen_parts
+from calotype.engine.step.frozen import frozen_copies, frozen_parts
 
 
 class Buffers:
     def __init__(self, recipe: nn.Module) -> None:
-        frozen = {module for part in frozen_parts(recipe).values() for module in part.modules()}
+        frozen, copies = _modules_in(frozen_parts(recipe)), _modules_in(frozen_copies(recipe))
         # Slots, not tensors: a module may rebind a buffer instead of changing it in place.
-        self._slots = [
-            (module._buffers, name)
-            for module in recipe.modules()
-            for name, buffer in module._buffers.items()
-            if module not in frozen and buffer is not None and name not in module._non_persistent_buffers_set
-        ]
+        self._slots: dict[str, tuple[Mapping[str, Tensor | None], str]] = {}
+        for prefix, module in recipe.named_modules():
+            if module in copies:
+                self._add_slots(prefix, module._parameters)
+            if module in copies or module not in frozen:
+                self._add_slots(prefix, module._buffers, module._non_persistent_buffers_set)
+
+    def _add_slots(self, prefix: str, holder: Mapping[str, Tensor | None], left_out: Container[str] = ()) -> None:
+        for name, tensor in holder.items():
+            if tensor is not None and name not in left_out:
+                self._slots[f"{prefix}.{name}".lstrip(".")] = holder, name
+
+    def named(self) -> dict[str, Tensor]:
+        held = {path: holder[name] for path, (holder, name) in self._slots.items()}
+        return {path: buffer for path, buffer in held.items() if buffer is not None}
 
     def current(self) -> list[Tensor]:
-        held = [buffers[name] for buffers, name in self._slots]
-        return [buffer for buffer in held if buffer is not None]
+        return list(self.named().values())
 
     def snapshot(self) -> list[Tensor]:
         buffers = self.current()
@@ -35,6 +48,10 @@ class Buffers:
         """Return zero if every buffer is finite, else NaN."""
         floats = [buffer.flatten() for buffer in self.current() if buffer.is_floating_point()]
         return (torch.cat(floats).detach() * 0).sum().to(zero) if floats else zero
+
+
+def _modules_in(parts: dict[str, nn.Module]) -> set[nn.Module]:
+    return {module for part in parts.values() for module in part.modules()}
 
 
 @torch.no_grad()

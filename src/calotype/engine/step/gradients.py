@@ -1,5 +1,7 @@
 """One group's gradient for one update, summed over micro-batches and processes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor, nn
 
 from calotype.engine.contract.recipe import Mean, Terms
 from calotype.engine.runtime.distributed import Processes
+from calotype.engine.step.optimizers import TrainedGroup
 from calotype.nn.precision import at_least_fp32
 
 
@@ -20,12 +23,13 @@ class _MaskedSum:
 
 
 class GradientSum:
-    """Leaves the gradient of the whole batch's loss, times `factor`, in `.grad` of `parameters`."""
+    """Leaves the gradient of the whole batch's scaled loss in `.grad` of a group's active parameters."""
 
     def __init__(
-        self, parameters: list[nn.Parameter], factor: float, processes: Processes, *, accumulating: bool
+        self, recipe: nn.Module, group: TrainedGroup, step: int, processes: Processes, *, accumulating: bool
     ) -> None:
-        self.parameters, self.factor, self.processes = parameters, factor, processes
+        self.recipe, self.graphs, self.processes = recipe, group.graphs, processes
+        self.parameters, self.factor = group.active(step), group.loss_factor
         self.accumulating = accumulating
         self.values: dict[str, Tensor] = {}
         """This process's part of each term."""
@@ -33,6 +37,8 @@ class GradientSum:
 
     def add(self, terms: Terms, share: float, *, retain_graph: bool) -> None:
         """Take in a micro-batch that holds `share` of the batch's samples."""
+        if self.parameters:
+            self.graphs.review(terms)
         losses = []
         for name, term in terms.items():
             if isinstance(term, Mean):
@@ -51,7 +57,15 @@ class GradientSum:
         losses = [loss for loss in losses if loss.requires_grad]
         if self.parameters and losses:
             loss = sum(losses[1:], losses[0]) * self.factor
-            torch.autograd.backward(loss, inputs=self.parameters, retain_graph=retain_graph)
+            self._backward(loss, retain_graph=retain_graph)
+
+    def _backward(self, loss: Tensor, *, retain_graph: bool) -> None:
+        if self.graphs.reentrant:
+            own = set(self.parameters)
+            with _gradients_set_aside([each for each in self.recipe.parameters() if each not in own]):
+                loss.backward(retain_graph=True)  # It also runs through graphs that other groups may yet need.
+        else:
+            loss.backward(inputs=self.parameters, retain_graph=retain_graph)
 
     def _add_masked(self, masked: _MaskedSum, total: Tensor, count: Tensor) -> None:
         masked.total, masked.count = masked.total + total.detach(), masked.count + count
@@ -59,7 +73,9 @@ class GradientSum:
             return
         # Differentiate the mean, not the sum, which would overflow float16.
         mean = total / _divisor(count) * self.factor
-        gradients = torch.autograd.grad(mean, self.parameters, retain_graph=True, allow_unused=True)
+        with _gradients_set_aside(self.parameters):
+            self._backward(mean, retain_graph=True)
+            gradients = [parameter.grad for parameter in self.parameters]
         for parameter, gradient in zip(self.parameters, gradients, strict=True):
             if gradient is not None:
                 if parameter not in masked.gradients:
@@ -96,6 +112,19 @@ class GradientSum:
         for parameter, gradient, total in zip(self.parameters, gradients, sums, strict=True):
             parameter.grad = gradient.copy_(total.view(gradient.shape))
         return uses  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _gradients_set_aside(parameters: list[nn.Parameter]) -> Iterator[None]:
+    """Start `parameters` without gradients, and in the end give them back those that they had."""
+    gradients = [parameter.grad for parameter in parameters]
+    for parameter in parameters:
+        parameter.grad = None
+    try:
+        yield
+    finally:
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient
 
 
 def _divisor(count: Tensor) -> Tensor:

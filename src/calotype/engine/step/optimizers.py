@@ -9,6 +9,11 @@ from torch import Tensor, nn, optim
 from calotype.engine.config.settings import GroupSettings
 from calotype.engine.contract.recipe import Group, Parts
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.loss_graphs import LossGraphs
+from calotype.nn.weights import plain_name
+
+# Checkpoints from before updates were counted had no warm-up of the average, and must resume without one.
+_UNCOUNTED_UPDATES = 10**12
 
 
 @dataclass
@@ -53,6 +58,8 @@ class TrainedGroup:
         averaged = self.parameters if self.settings.ema is not None else []
         self.averages = [parameter.detach().clone() for parameter in averaged]
         self.scale = LossScale() if runtime.precision == "fp16" else None
+        self.updates = 0
+        self.graphs = LossGraphs(self.parameters)
 
     @property
     def loss_factor(self) -> float:
@@ -61,7 +68,7 @@ class TrainedGroup:
     def active(self, step: int) -> list[nn.Parameter]:
         parts = self._active(step) if self._active else None
         if parts is None:
-            return self.parameters
+            return parameters_of(self.parameters)
         chosen = parameters_of(parts)
         if not all(parameter in self.names for parameter in chosen):
             raise ValueError("A group's `active` names a parameter that is not in the group.")
@@ -85,9 +92,15 @@ class TrainedGroup:
         # Fused optimisers do not, so autograd would let a later loss use a graph of the old weights.
         torch.autograd.graph.increment_version([each for each in self.parameters if each.grad is not None])
         if self.settings.ema is not None:
-            torch._foreach_lerp_(self.averages, list[Tensor](self.parameters), 1 - self.settings.ema)
+            self._update_averages(self.settings.ema)
         if self.scale:
             self.scale.after_success()
+        self.updates += bool(gradients)
+
+    def _update_averages(self, decay: float) -> None:
+        if self.settings.ema_warmup:
+            decay = min(decay, (1 + self.updates) / (10 + self.updates))
+        torch._foreach_lerp_(self.averages, list[Tensor](self.parameters), 1 - decay)
 
     def clear_gradients(self) -> None:
         for parameter in self.parameters:
@@ -104,12 +117,13 @@ class TrainedGroup:
             "optimizer": {self.names.get(key, key): entry for key, entry in self.optimizer.state.items()},
             "averages": dict(zip(self.names.values(), self.averages, strict=False)),
             "scale": vars(self.scale) if self.scale else None,
+            "updates": self.updates,
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
         order = [self.names[each] for options in self.optimizer.param_groups for each in options["params"]]
         indices = {name: index for index, name in enumerate(order)}
-        entries = {indices.get(name, name): entry for name, entry in state["optimizer"].items()}
+        entries = {indices.get(plain_name(name), name): entry for name, entry in state["optimizer"].items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": entries})
         for parameter in self.parameters:
             moments = self.optimizer.state.get(parameter, {})
@@ -117,8 +131,10 @@ class TrainedGroup:
                 # Fused optimisers walk raw memory, so a moment must be laid out as its parameter is.
                 if isinstance(moment, Tensor) and moment.ndim and moment.shape == parameter.shape:
                     moments[key] = torch.empty_like(parameter).copy_(moment)
+        averages = {plain_name(name): average for name, average in state["averages"].items()}
         for parameter, average in zip(self.parameters, self.averages, strict=False):
-            average.copy_(state["averages"].get(self.names[parameter], parameter.detach()))
+            average.copy_(averages.get(self.names[parameter], parameter.detach()))
+        self.updates = state.get("updates", _UNCOUNTED_UPDATES)
         if self.scale and state["scale"]:
             self.scale = LossScale(**state["scale"])
 

@@ -9,19 +9,23 @@ from itertools import islice
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from calotype.engine.contract.context import Context, Exchange
-from calotype.engine.contract.recipe import Losses, Recipe, Stages, frozen_parts
+from calotype.engine.contract.recipe import Losses, Recipe, Stages
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import ALONE, Processes
 from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.runtime.sync_batch_norm import share_statistics
 from calotype.engine.step.batches import micro_batch_rows
 from calotype.engine.step.buffers import Buffers
+from calotype.engine.step.frozen import freeze, frozen_parts
 from calotype.engine.step.gradients import GradientSum
 from calotype.engine.step.optimizers import TrainedGroup, parameters_of
 from calotype.engine.step.schedule import Timeline
+from calotype.engine.step.split_watch import SplitWatch
+from calotype.errors import CalotypeError
+from calotype.nn.weights import plain_name
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +64,10 @@ class Updater:
         if processes.world_size > 1:
             share_statistics(recipe, processes)
         self.groups = _trained_groups(recipe, runtime)
+        self._watch = self._new_watch()
+        # Last, so that optimisers and averages keep their places, and a resumed run may freeze other parts.
+        if self.settings.freeze and isinstance(self.settings.freeze, tuple):  # Older recipes may have their own.
+            freeze(recipe, self.settings.freeze)
         self._zero = torch.zeros((), dtype=runtime.dtype, device=runtime.device)
         self._frozen = list(frozen_parts(recipe).values())
         self._enter_training_mode()
@@ -72,7 +80,9 @@ class Updater:
         runs, exchange = [], Exchange()
         for batch, rows in zip(micro_batches, self.rows, strict=True):
             random = generator(settings.seed, Stream.STEP, step)
-            context = Context(step, True, random, self.runtime, rows, settings.batch_size, recomputed, exchange)
+            context = Context(
+                step, True, random, self.runtime, rows, settings.batch_size, recomputed, exchange, self._averaging
+            )
             share = (rows.stop - rows.start) / settings.batch_size
             runs.append((stages(self.recipe, self.runtime.move(batch), context), context, share))
 
@@ -80,7 +90,7 @@ class Updater:
         reported: dict[str, Tensor] = {}
         while not (finished or report.skipped):
             with self.runtime.fast_cpu_kernels():
-                sums, finished = self._differentiate(runs, step, reported)
+                sums, finished = self._differentiate(runs, step, exchange, reported)
             if exchange.parts:
                 self._finish_sum(exchange)
             else:
@@ -89,6 +99,8 @@ class Updater:
         if report.skipped:
             self.buffers.restore(clean_buffers)
         self.processes.broadcast(self.buffers.current())
+        if self._watch and not self._watch.end_step():
+            self._watch = None
         return report
 
     @contextmanager
@@ -115,27 +127,48 @@ class Updater:
             self.buffers.restore(buffers)
             self._enter_training_mode()
 
+    @contextmanager
+    def _averaging(self) -> Iterator[None]:
+        """The averages, for a moment in mid-step."""
+        if not any(group.averages for group in self.groups.values()):
+            raise CalotypeError("`context.averaged` needs a moving average. Set a group's `ema`, such as 0.999.")
+        self.recipe.eval()
+        torch.clear_autocast_cache()  # It would not notice the swap.
+        try:
+            with self.averaged(), torch.no_grad():
+                yield
+        finally:
+            torch.clear_autocast_cache()
+            self._enter_training_mode()
+
+    def _new_watch(self) -> SplitWatch | None:
+        if len(self.rows) == self.processes.world_size == 1:
+            return None
+        trained: set[Tensor] = {each for group in self.groups.values() for each in group.parameters}
+        return SplitWatch(self.recipe, self.buffers, trained, self.processes)
+
     def _enter_training_mode(self) -> None:
         self.recipe.train()
         for part in self._frozen:
             part.eval()
 
     def _differentiate(
-        self, runs: list[tuple[Stages, Context, float]], step: int, reported: dict[str, Tensor]
+        self, runs: list[tuple[Stages, Context, float]], step: int, exchange: Exchange, reported: dict[str, Tensor]
     ) -> tuple[dict[str, GradientSum], bool]:
         """Run every micro-batch to its next `yield` or its end, sum the gradients, and add to `reported`."""
         sums: dict[str, GradientSum] = {}
         accumulating = len(runs) > 1
-        buffers = self.buffers.snapshot() if accumulating else []
+        buffers = self.buffers.snapshot() if accumulating or self._watch else []
         for index, (run, context, share) in enumerate(runs):
             if index:  # Buffers advance once a step, as they would with one batch.
                 self.buffers.restore(buffers)
             losses, finished = advance(run, self.runtime)
+            if self._watch:
+                self._watch.observe(buffers, context.rows, knows_whole_batch=exchange.total is not None)
             for left, name in zip(reversed(range(len(losses))), losses, strict=True):
                 if name not in sums:
                     group = self._group(name)
-                    active, factor = group.active(step), group.loss_factor
-                    sums[name] = GradientSum(active, factor, self.processes, accumulating=accumulating)
+                    sums[name] = GradientSum(self.recipe, group, step, self.processes, accumulating=accumulating)
                 sums[name].add(losses[name], share, retain_graph=left > 0)
             del losses  # Frees this micro-batch's graph before the next is built.
             for name, value in context.reported.items():
@@ -167,6 +200,9 @@ class Updater:
             report.rates[name] = self.timeline.rate(group.settings, step)
             if math.isfinite(buffer_check + total + norm):
                 gradients.drop_unused(uses)
+                if total and not group.updates:
+                    _refuse_if_detached(name, gradients.parameters)
+                group.graphs.warn_of_detached(name, report.losses)
                 group.apply(norm, report.rates[name])
             elif not (math.isfinite(buffer_check + total) and group.scale and group.scale.back_off()):
                 report.skipped.append(name)
@@ -198,8 +234,16 @@ def advance(run: Stages, runtime: Runtime) -> tuple[Losses, bool]:
             return end.value or {}, True
 
 
+def _refuse_if_detached(group: str, parameters: list[nn.Parameter]) -> None:
+    if parameters and all(parameter.grad is None for parameter in parameters):
+        raise CalotypeError(
+            f"The loss of the group {group!r} would train nothing: none of the group's learning parameters led to it. "
+            "Look in `step` for a detach() or no_grad(), or for losses under another group's name."
+        )
+
+
 def _trained_groups(recipe: Recipe[Any, Any], runtime: Runtime) -> dict[str, TrainedGroup]:
-    names = {parameter: name for name, parameter in recipe.named_parameters()}
+    names = {parameter: plain_name(name) for name, parameter in recipe.named_parameters()}
     groups = {name: TrainedGroup(group, names, runtime) for name, group in recipe.groups().items()}
     members = [parameter for group in groups.values() for parameter in group.parameters]
     if len(members) != len(set(members)):

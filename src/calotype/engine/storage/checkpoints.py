@@ -14,6 +14,7 @@ from torch import Tensor
 from calotype.atomic import PARTIAL_PREFIX, atomic_path, remove
 from calotype.engine.storage.model_file import MODEL_FILE, Header, plain_tensors, refuse_newer
 from calotype.errors import CalotypeError
+from calotype.nn.weights import with_plain_names
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -42,9 +43,9 @@ class Checkpoint:
     header: Header
     progress: Progress
     weights: dict[str, Tensor]
-    """Of every network that trains, not averaged."""
+    """Of every network but the frozen ones that a new start rebuilds, and not averaged."""
     groups: dict[str, Any]
-    """Each group's optimiser, moving averages and loss scale."""
+    """Each group's optimiser, moving averages, loss scale and count of updates."""
 
 
 def checkpoint_path(folder: Path, step: int) -> Path:
@@ -85,7 +86,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(
             Header.model_validate(manifest["header"]),
             Progress.model_validate(manifest["progress"]),
-            safetensors.torch.load(contents[_WEIGHTS]),
+            with_plain_names(safetensors.torch.load(contents[_WEIGHTS])),
             _put_tensors(manifest["groups"], safetensors.torch.load(contents[_OPTIMIZERS])),
         )
     except OSError as error:

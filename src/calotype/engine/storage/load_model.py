@@ -15,7 +15,7 @@ from calotype.engine.contract.catalogue import find_named
 from calotype.engine.contract.model import Model
 from calotype.engine.contract.named_models import PackagedModel, PublishedModel
 from calotype.engine.contract.recipe import Stored
-from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, recipe_names, spec_of
+from calotype.engine.contract.registry import RecipeType, ancestor_named, find_recipe, name_of, recipe_names, spec_of
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.storage.model_file import (
@@ -30,7 +30,7 @@ from calotype.engine.storage.model_file import (
 from calotype.engine.storage.parameter_budget import ParameterBudget
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.weights import hub
-from calotype.nn.weights import load_strictly
+from calotype.nn.weights import load_strictly, plain_state
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ def open_named(name: str, recipe: str | RecipeType | None = None) -> StoredModel
     if not isinstance(model, PackagedModel | PublishedModel):
         raise UsageError(f"{name} is not a model to run by itself: the {owner} recipe fetches it when it needs it.")
     recipe_type = find_recipe(recipe or owner)
-    _check_recipe(name, owner, recipe_type)
+    writer = _writer_of(name, owner, recipe_type)
     if isinstance(model, PackagedModel):
         return replace(_open_file(model.file, recipe_type), name=name)
-    return _convert(model, recipe_type)
+    return replace(_convert(model, writer), recipe=recipe_type)
 
 
 def _convert(model: PublishedModel, recipe: RecipeType) -> StoredModel:
@@ -94,14 +94,17 @@ def _convert(model: PublishedModel, recipe: RecipeType) -> StoredModel:
     header = header_for(
         recipe, converted.model, origin=converted.origin, licence=converted.licence, step=converted.step
     )
-    return StoredModel(files[0], recipe, header, plain_tensors(converted.model.state_dict()), model.name)
+    return StoredModel(files[0], recipe, header, plain_tensors(plain_state(converted.model)), model.name)
 
 
-def _check_recipe(model: object, owner: str, wanted: RecipeType) -> None:
-    if name_of(wanted) != owner:
+def _writer_of(model: object, owner: str, wanted: RecipeType) -> RecipeType:
+    """A recipe opens its own models, and those of its parents."""
+    writer = ancestor_named(wanted, owner)
+    if writer is None:
         raise CalotypeError(
             f"{model} is a {owner} model, not a {name_of(wanted)} one. Name its recipe, or another model."
         )
+    return writer
 
 
 def _open_file(file: Path, recipe: str | RecipeType | None) -> StoredModel:
@@ -112,9 +115,9 @@ def _open_file(file: Path, recipe: str | RecipeType | None) -> StoredModel:
             "Install it, or name its file with --recipe path/to/file.py:Class."
         )
     recipe_type = find_recipe(recipe or header.recipe)
-    _check_recipe(file, header.recipe, recipe_type)
+    writer = _writer_of(file, header.recipe, recipe_type)
     weights = {f"model.{name}": tensor for name, tensor in tensors.items()}
-    stored = migrated(recipe_type, Stored(header.recipe_version, header.settings, header.facts, weights), file)
+    stored = migrated(writer, Stored(header.recipe_version, header.settings, header.facts, weights), file)
     header = header.model_copy(update={"settings": stored.settings, "facts": stored.facts})
     weights = {name.removeprefix("model."): tensor for name, tensor in stored.weights.items()}
     return StoredModel(file, recipe_type, header, weights)

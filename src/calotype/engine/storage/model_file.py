@@ -15,6 +15,7 @@ from torch import Tensor
 from calotype.engine.contract.model import Facts, Model
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.errors import CalotypeError
+from calotype.nn.weights import with_plain_names
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
@@ -58,7 +59,7 @@ def plain_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def encode_model(header: Header, weights: Mapping[str, Tensor]) -> bytes:
-    tensors = plain_tensors(weights)
+    tensors = plain_tensors(with_plain_names(weights))
     content = header.model_dump(mode="json", exclude={"checksum"})
     content["checksum"] = _checksum(content, tensors)
     return safetensors.torch.save(tensors, {_KEY: json.dumps(content)})
@@ -89,7 +90,7 @@ def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
         ) from None
     if content.pop("checksum", None) != _checksum(content, tensors):
         raise CalotypeError(f"{path} is damaged: it does not match its checksum. Copy it again.")
-    return header, tensors
+    return header, with_plain_names(tensors)
 
 
 def refuse_newer(path: Path, kind: str, found: object, known: int) -> None:

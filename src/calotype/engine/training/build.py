@@ -5,12 +5,9 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
-
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Settings
 from calotype.engine.contract.model import Facts
-from calotype.engine.contract.recipe import Recipe, frozen_parts
 from calotype.engine.contract.registry import RecipeType
 from calotype.engine.contract.samples import Data
 from calotype.engine.contract.scorer import Scorer
@@ -22,9 +19,10 @@ from calotype.engine.step.data import find_data
 from calotype.engine.step.update import Updater
 from calotype.engine.storage.checkpoints import Checkpoint, Progress
 from calotype.engine.storage.model_file import Header, Origin, header_for
-from calotype.engine.training.plan import Plan, WarmStart
+from calotype.engine.training.plan import Plan
+from calotype.engine.training.saved_weights import SavedWeights
 from calotype.errors import CalotypeError, UsageError
-from calotype.nn.weights import check_weights, load_strictly
+from calotype.nn.weights import load_some
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +30,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class TrainingState:
     updater: Updater
+    saved: SavedWeights
     data: Data
     scorer: Scorer[Any] | None
     header: Header
@@ -46,17 +45,22 @@ def build_training(
     data = find_data(recipe_type, given or plan.data, settings)
     facts = _facts(recipe_type, plan, data)
     seed_globals(generator(settings.seed, Stream.WEIGHTS))
-    recipe = recipe_type(recipe_type.model_type(settings, facts))
+    model = recipe_type.model_type(settings, facts)
+    first_weights = plan.init.weights_for(recipe_type, model) if plan.init else {}
+    load_some(model, first_weights)  # Already now, for the copies that a recipe makes of its model.
+    recipe = recipe_type(model)
     runtime.place(recipe, channels_last=settings.channels_last)
 
-    constants = [name for name, tensor in trained_weights(recipe).items() if not tensor.isfinite().all()]
+    saved = SavedWeights(recipe)
+    constants = [name for name, tensor in saved.current().items() if not tensor.isfinite().all()]
     if constants:
         raise ValueError(f"{constants[0]} is not finite. If it is a constant, register it with persistent=False.")
     whole = plan.resume or (plan.init.checkpoint if plan.init and settings.init_optimizers else None)
     if whole:
-        _load_trained(recipe, whole.weights, "the checkpoint")
+        saved.load(whole.weights, "the checkpoint")
     elif plan.init:
-        _warm_start(recipe, plan.init)
+        load_some(model, first_weights)  # Again, since a recipe may have initialised them in its own way.
+        plan.init.load_other_networks(saved)
     updater = Updater(recipe, runtime, processes, steps_per_epoch(len(data.train), settings.batch_size))
     if whole:
         _load_groups(updater, whole)
@@ -70,18 +74,12 @@ def build_training(
             "Raise --steps, or go back with --from-step."
         )
     updater.timeline.merits = progress.merits
-    return TrainingState(updater, data, _scorer(updater, data), header, progress)
-
-
-def trained_weights(recipe: Recipe[Any, Any]) -> dict[str, Tensor]:
-    """The model's tensors, and those of the other networks that learn."""
-    frozen = tuple(f"{name}." for name in frozen_parts(recipe) if name.partition(".")[0] != "model")
-    return {name: tensor for name, tensor in recipe.state_dict().items() if not name.startswith(frozen)}
+    return TrainingState(updater, saved, data, _scorer(updater, data), header, progress)
 
 
 def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
     found: Facts = json.loads(json.dumps(data.facts))
-    if plan.init:
+    if plan.init and plan.init.header:
         return recipe.inherit_facts(plan.init.header.facts, found)
     if plan.resume and (stored := plan.resume.header.facts) != found:
         # They may differ only as `--init` made them differ when the run began.
@@ -99,37 +97,7 @@ def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:
 def _origin(plan: Plan) -> Origin:
     if plan.resume:
         return Origin(origin=plan.resume.header.origin, licence=plan.resume.header.licence)
-    if plan.init:
-        parent = plan.init.header
-        return Origin(
-            origin=f"fine-tuned from {plan.init.name} ({parent.origin})",
-            licence=parent.licence,
-        )
-    return Origin()
-
-
-def _load_trained(recipe: Recipe[Any, Any], weights: dict[str, Tensor], source: object) -> None:
-    check_weights(trained_weights(recipe), weights, source)
-    recipe.load_state_dict(weights, strict=False)  # All that is left out is frozen.
-
-
-def _warm_start(recipe: Recipe[Any, Any], init: WarmStart) -> None:
-    """The model must fit whole. Each network that only training needs is taken if it does."""
-    load_strictly(recipe.model, init.model_weights, init.source)
-    wanted, stored = trained_weights(recipe), init.checkpoint.weights if init.checkpoint else {}
-    log.info("Starting from the weights of %s.", init.source)
-    for network in sorted({name.partition(".")[0] for name in wanted} - {"model"}):
-        own, given = _weights_of(network, wanted), _weights_of(network, stored)
-        try:
-            check_weights(own, given, init.source)
-        except CalotypeError:
-            log.info("It has no %s that fits, so that network starts afresh.", network)
-        else:
-            recipe.load_state_dict(given, strict=False)
-
-
-def _weights_of(network: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in weights.items() if name.partition(".")[0] == network}
+    return plan.init.origin if plan.init else Origin()
 
 
 def _optimizer_kinds(settings: Settings) -> dict[str, str | None]:

@@ -1,27 +1,39 @@
 """The checks that every recipe should pass, for authors to call from their own tests."""
 
-import json
 import math
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
+from torch import nn
 
+from calotype.engine.config.resolve import resolve
 from calotype.engine.contract.registry import RecipeType, find_recipe
 from calotype.engine.contract.samples import DataSource
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.data import find_data
 from calotype.engine.step.evaluation import score
+from calotype.engine.step.split_watch import batch_norm_buffers, collected_suspects
 from calotype.engine.storage.load_model import load, open_model
 from calotype.engine.training.api import train
+from calotype.engine.training.split_checks import SplitRun
 
 _STEPS = 6
-_LOSS_TOLERANCE = 0.02
+_SHORT_RUN = {
+    "steps": _STEPS,
+    "save_every": _STEPS // 2,
+    "save_minutes": None,
+    "keep_last": 2,
+    "keep_every": None,
+    "workers": 0,
+    "early_stop": None,
+    "tracker": None,
+}
 _SCORE_TOLERANCE = 1e-3
 
 
@@ -34,25 +46,42 @@ def check_recipe(
 ) -> None:
     """Train six steps on the CPU in several ways, and raise AssertionError if the recipe breaks a promise.
 
-    A resumed run must match an unbroken one bit for bit, two processes must see the losses that one does and stay in
-    step, and the saved model must score as it did in training. Choose settings that make a step quick.
+    A resumed run must match an unbroken one bit for bit, and the saved model must score as it did in training. Two
+    micro-batches, and two processes, must give the first losses, the final weights and the final buffers of one whole
+    batch. Choose settings that make a step quick.
 
     Args:
-        recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
+        recipe: An installed recipe's name, a subclass of `Recipe` (a notebook's too), or "path/to/file.py:Class".
         data: A little training data, in any form that `train` takes.
         preset: The settings to start from; by default "small".
         settings: Nested or dotted keys, which win over the preset.
     """
-    chosen = {**(settings or {}), "steps": _STEPS, "save_every": _STEPS // 2, "keep_last": 2, "workers": 0}
-
-    def run(out: Path, **options: Any) -> Path:
-        return train(recipe, data, out, preset=preset, settings=chosen, device="cpu", precision="fp32", **options)
-
     with preserved_interpreter(), preserved_generators(), tempfile.TemporaryDirectory() as scratch:
-        whole = run(Path(scratch, "whole"))
-        _check_resume(whole, run(shutil.copytree(whole, Path(scratch, "resumed")), from_step=_STEPS // 2))
-        _check_saved_model(find_recipe(recipe), whole, data)
-        _check_processes(whole, run(Path(scratch, "shared"), processes=2))
+        recipe_type = find_recipe(recipe)
+        asked = resolve(recipe_type.settings_type, recipe_type.presets.get(preset or "small", {}), settings or {})
+        chosen = {**(settings or {}), **_SHORT_RUN, "batch_size": max(asked.batch_size, 2)}
+
+        def run(name: str, accumulate: int = 1, **options: Any) -> Path:
+            options |= {"preset": preset, "settings": chosen | {"accumulate": accumulate}}
+            return train(recipe, data, Path(scratch, name), device="cpu", precision="fp32", **options)
+
+        whole = run("whole")
+        shutil.copytree(whole, Path(scratch, "resumed"))
+        _check_resume(whole, run("resumed", from_step=_STEPS // 2))
+        _check_saved_model(recipe_type, whole, data)
+        built = recipe_type(open_model(whole, recipe_type).build())
+        _check_accumulation(built, whole, lambda: run("accumulated", accumulate=2))
+        shared = SplitRun(built, whole, run("shared", processes=2), "on two processes")
+        shared.check_first_losses()
+        shared.check_final_state()
+
+
+def _check_accumulation(recipe: nn.Module, whole: Path, run: Callable[[], Path]) -> None:
+    with collected_suspects() as suspects:
+        accumulated = SplitRun(recipe, whole, run(), "with accumulate=2")
+    if not batch_norm_buffers(recipe):
+        accumulated.check_first_losses()
+    accumulated.check_final_state(suspects)
 
 
 def _check_resume(whole: Path, resumed: Path) -> None:
@@ -79,19 +108,3 @@ def _check_saved_model(recipe: RecipeType, run: Path, data: DataSource) -> None:
                 f"The model scored {name} {before} in training but {after} once loaded. It must need nothing but its "
                 "settings, facts, parameters and buffers, and `fold` must not change its results."
             )
-
-
-def _check_processes(alone: Path, shared: Path) -> None:
-    expected, found = _first_step(alone), _first_step(shared)
-    for group in expected["rates"]:
-        one, two = expected["losses"][group], found["losses"][group]
-        if not math.isclose(one, two, rel_tol=_LOSS_TOLERANCE):
-            raise AssertionError(
-                f"The first loss of {group} is {one} on one process but {two} on two. Return means over the batch, "
-                "masked ones as calotype.Mean, and take noise from `context.randn`."
-            )
-
-
-def _first_step(run: Path) -> Any:
-    with (run / "metrics.jsonl").open() as lines:
-        return json.loads(next(lines))

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
 from calotype.engine.config.resolve import (
     differences,
     flatten,
@@ -20,28 +18,16 @@ from calotype.engine.config.settings import GroupSettings, Overrides, Settings
 from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.runtime.device import Runtime
-from calotype.engine.storage.checkpoints import MANIFEST, Checkpoint, read_checkpoint
-from calotype.engine.storage.load_model import migrated, open_model, open_named
-from calotype.engine.storage.model_file import Header
+from calotype.engine.storage.checkpoints import Checkpoint
+from calotype.engine.storage.load_model import migrated
 from calotype.engine.storage.run_folder import RunFolder
 from calotype.engine.training.request import Request
-from calotype.errors import CalotypeError, UsageError
+from calotype.engine.training.warm_start import WarmStart, find_warm_start, up_to_date
+from calotype.errors import UsageError
 
 log = logging.getLogger(__name__)
 
 _FIXED_ENGINE_KEYS = {"batch_size", "size", "seed", "validation_share"}
-
-
-@dataclass(frozen=True)
-class WarmStart:
-    """What `--init` named."""
-
-    source: str
-    """What the run records: an absolute path, a model's name or an `hf:` address."""
-    name: str
-    header: Header
-    model_weights: dict[str, Tensor]
-    checkpoint: Checkpoint | None
 
 
 @dataclass(frozen=True)
@@ -63,11 +49,11 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
         )
     checkpoint = folder.checkpoint_to_resume(request.from_step)
     if provenance and checkpoint:
-        return _resumed(request, recipe, folder, provenance, _current(recipe, checkpoint, folder.path))
+        return _resumed(request, recipe, folder, provenance, up_to_date(recipe, checkpoint, folder.path))
     earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
     preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
-    init = _warm_start(request.init, earlier.get("init"), recipe)
-    stored = _stored_values(init.header.settings, recipe) if init else {}
+    init = find_warm_start(request.init, earlier.get("init"), recipe)
+    stored = _stored_values(init.header.settings, recipe) if init and init.header else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
     base = _base(recipe, preset, folder, earlier)
@@ -75,7 +61,7 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     warn_of_unused(settings, request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
-    if init and not request.preset:
+    if stored and not request.preset:
         _warn_if_preset_is_for_another_network(recipe, preset, stored.get("network.kind"))
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
@@ -139,37 +125,3 @@ def _preset(recipe: RecipeType, name: str) -> Overrides:
     if name not in presets:
         raise UsageError(f"{name_of(recipe)} has no preset {name!r}. Use one of {', '.join(presets)}.")
     return presets[name]
-
-
-def _warm_start(asked: str | None, recorded: str | None, recipe: RecipeType) -> WarmStart | None:
-    model = asked or recorded
-    if not model:
-        return None
-    # A name stays a name, even if a path so called has appeared since, such as this run's own folder.
-    was_a_name = model == recorded and not Path(model).is_absolute()
-    stored = open_named(model, recipe) if was_a_name else open_model(model, recipe)
-    if stored.name:
-        return WarmStart(stored.name, stored.name, stored.header, stored.weights, None)
-    path = Path(model)
-    return WarmStart(
-        str(path.absolute()), path.resolve().name, stored.header, stored.weights, _checkpoint_in(path, recipe)
-    )
-
-
-def _checkpoint_in(path: Path, recipe: RecipeType) -> Checkpoint | None:
-    checkpoint = None
-    if (path / MANIFEST).exists():
-        checkpoint = read_checkpoint(path)
-    elif (path / "checkpoints").is_dir():
-        try:
-            checkpoint = RunFolder(path).checkpoint_to_resume(None)
-        except CalotypeError:
-            log.warning("%s has no sound checkpoint, so only its model file is used.", path)
-    return checkpoint and _current(recipe, checkpoint, path)
-
-
-def _current(recipe: RecipeType, checkpoint: Checkpoint, path: Path) -> Checkpoint:
-    header = checkpoint.header
-    stored = migrated(recipe, Stored(header.recipe_version, header.settings, header.facts, checkpoint.weights), path)
-    header.settings, header.facts, checkpoint.weights = stored.settings, stored.facts, stored.weights
-    return checkpoint

@@ -20,7 +20,7 @@ from calotype.engine.step.update import StepReport
 from calotype.engine.storage.checkpoints import Checkpoint, thin_checkpoints, write_checkpoint
 from calotype.engine.storage.model_file import Header, encode_model
 from calotype.engine.storage.run_folder import RunFolder
-from calotype.engine.training.build import TrainingState, trained_weights
+from calotype.engine.training.build import TrainingState
 from calotype.engine.training.callbacks import Callbacks
 from calotype.errors import CalotypeError
 from calotype.media.images import write_image
@@ -98,7 +98,7 @@ class Recorder:
 
     def checkpoint(self) -> None:
         updater, progress = self.run.updater, self.run.progress
-        weights = trained_weights(updater.recipe)
+        weights = self.run.saved.current()
         spoilt = [name for name, tensor in weights.items() if not tensor.isfinite().all()]
         if spoilt:
             raise CalotypeError(

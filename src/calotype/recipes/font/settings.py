@@ -74,7 +74,7 @@ class FontSettings(Settings):
     save_every: Length = 10_000
     keep_every: Length | None = 50_000
     network: NetworkSettings = NetworkSettings()
-    generator: GroupSettings = GroupSettings(lr=2e-4, schedule=_DECAY, ema=0.9)
+    generator: GroupSettings = GroupSettings(lr=2e-4, schedule=_DECAY, ema=0.9, ema_warmup=False)
     discriminator: DiscriminatorSettings = DiscriminatorSettings(lr=4e-4, schedule=_DECAY)
     loss: LossSettings = LossSettings()
     data: DataSettings = DataSettings()
