@@ -25,6 +25,9 @@ from the docstrings.
 _INTERNAL = {"for_prediction", "reported", "as_json", "at_any_size", "predict_files", "split_off"}
 INTERNAL_BY_CLASS = {
     "Download": {"name", "cached", "find"},
+    "ImageModel": {"make_restorer", "differences_in_spandrel"},
+    "ImageRecipe": {"adopt_file"},
+    "SpandrelModel": {"make_restorer"},
     "NamedFiles": {"size", "is_here"},
     "PackagedModel": {"size", "is_here", "fetch"},
 }

@@ -17,6 +17,7 @@ FURTHER_SETTINGS = {
     "deblur-nafnet": {"network.encoder_blocks": [1, 1], "network.decoder_blocks": [1, 1]},
     "deblur-fftformer": {"network.encoder_blocks": [1, 1, 1], "size": 32},
     "deblur-deconvolver": {"network.stages": 2, "size": 32},
+    "deblur-spandrel": {"network.options": {"nc": 4, "nb": 4}},
     "face-compact": {"network.adjuster": "residual", "data.augmentation": "shift", "loss.encoding": 0.1},
     "font-strokes": {"loss.bending": 0.001},
 }

@@ -28,14 +28,18 @@ if TYPE_CHECKING:
     from calotype.media.files.finding import Skipped
     from calotype.media.images import read_rgb, write_image
     from calotype.media.weights.downloads import Download, NamedFiles
+    from calotype.nn.adaptive_augmentation import AdaptiveAugmentation
     from calotype.nn.adversarial import discriminator_loss, generator_loss, r1_penalty
     from calotype.nn.distances import ImageFeatures, frechet_distance, kernel_distance
     from calotype.nn.perceptual import PerceptualLoss
     from calotype.restoration.folders import PairedImages, UnlabelledImages, UnpairedImages
     from calotype.restoration.model import ImageModel
     from calotype.restoration.recipe import ImageRecipe
+    from calotype.restoration.settings import ImageSettings
+    from calotype.restoration.spandrel_model import SpandrelModel
 
 __all__ = [
+    "AdaptiveAugmentation",
     "Callback",
     "CalotypeError",
     "Commands",
@@ -50,6 +54,7 @@ __all__ = [
     "ImageFeatures",
     "ImageModel",
     "ImageRecipe",
+    "ImageSettings",
     "Mean",
     "Model",
     "NamedFiles",
@@ -65,6 +70,7 @@ __all__ = [
     "Section",
     "Settings",
     "Skipped",
+    "SpandrelModel",
     "Stored",
     "UnlabelledImages",
     "UnpairedImages",
@@ -104,12 +110,15 @@ _HOMES = {
     "media.files.finding": ["Skipped"],
     "media.images": ["read_rgb", "write_image"],
     "media.weights.downloads": ["Download", "NamedFiles"],
+    "nn.adaptive_augmentation": ["AdaptiveAugmentation"],
     "nn.adversarial": ["discriminator_loss", "generator_loss", "r1_penalty"],
     "nn.distances": ["ImageFeatures", "frechet_distance", "kernel_distance"],
     "nn.perceptual": ["PerceptualLoss"],
     "restoration.folders": ["PairedImages", "UnlabelledImages", "UnpairedImages"],
     "restoration.model": ["ImageModel"],
     "restoration.recipe": ["ImageRecipe"],
+    "restoration.settings": ["ImageSettings"],
+    "restoration.spandrel_model": ["SpandrelModel"],
 }
 
 

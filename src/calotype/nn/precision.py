@@ -1,7 +1,7 @@
 """Islands of full precision inside autocast: losses, last layers, sampling grids, softmax over depth."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def at_least_fp32(tensor: Tensor) -> Tensor:
@@ -12,3 +12,9 @@ def at_least_fp32(tensor: Tensor) -> Tensor:
 def full_precision(like: Tensor) -> torch.autocast:
     """Turn autocast off on `like`'s device. Inputs still need `at_least_fp32`."""
     return torch.autocast(like.device.type, enabled=False)
+
+
+class FullPrecisionConv2d(nn.Conv2d):
+    def forward(self, features: Tensor) -> Tensor:
+        with full_precision(features):
+            return super().forward(at_least_fp32(features))

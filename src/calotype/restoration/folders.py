@@ -18,6 +18,7 @@ from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import IMAGE_SUFFIXES, find_files, warn_of
 from calotype.media.images import read_rgb, survey_images, survey_pairs
 from calotype.restoration.pairs import Pairs, Source
+from calotype.restoration.settings import scale_of
 
 Folder = str | PathLike[str]
 
@@ -85,12 +86,13 @@ class UnlabelledImages(Samples):
 class PairedImages(Pairs):
     """Images of the same names and sizes in two folders. A batch has `input` and `target`, N x 3 x H x W in 0..1.
 
-    Training takes the same random square of side `size` from both, and scoring takes them whole.
+    Training takes the same random square of side `size` from both, and scoring takes them whole. With
+    `ImageSettings`, targets are `scale` times as large as inputs.
     """
 
     def __init__(self, inputs: Folder, targets: Folder, settings: Settings) -> None:
         """Pair the images under `inputs` and `targets`, and warn of the others. `settings` are the run's."""
-        paths, skipped = survey_pairs(Path(inputs), Path(targets))
+        paths, skipped = survey_pairs(Path(inputs), Path(targets), scale_of(settings))
         warn_of(skipped)
         if not paths:
             raise CalotypeError(f"{inputs} and {targets} have no images of the same name and size. Check the paths.")

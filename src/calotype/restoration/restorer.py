@@ -1,5 +1,6 @@
 """Running an image model on pictures and frames of any size and depth."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from torch import Tensor
 from calotype.engine.runtime.allocator import release_freed_memory
 from calotype.errors import UsageError
 from calotype.media.images import Picture
+from calotype.restoration.resizing import enlarged, enlarged_alpha
+from calotype.restoration.settings import scale_of
 from calotype.restoration.tiling import Footprint, spans
 
 MOST_STRENGTH = 2.0
@@ -43,12 +46,16 @@ class Restorer:
         if not 0 <= self.strength <= MOST_STRENGTH:
             raise UsageError(f"The strength cannot be {self.strength:g}. Give a number from 0 to {MOST_STRENGTH:g}.")
 
+    @property
+    def scale(self) -> int:
+        return scale_of(self.model.settings)
+
     def picture(self, picture: Picture, name: str) -> Picture:
         """Restore a picture, keeping all but its pixels. `name` is what messages call it."""
         pixels = self.frames(picture.pixels[None])[0]
         if self.keeps_grey and _is_grey(picture.pixels):
             pixels[:] = (pixels.sum(2, np.uint32, keepdims=True) + 1) // 3
-        return replace(picture, pixels=pixels)
+        return replace(_enlarged_around(picture, self.scale), pixels=pixels)
 
     @contextmanager
     def video(self, name: str) -> Iterator["Restorer"]:
@@ -59,7 +66,7 @@ class Restorer:
         """Restore N x H x W x 3 pixels, of uint8 or uint16."""
         images = torch.from_numpy(np.require(frames, requirements=["C", "W"])).permute(0, 3, 1, 2)
         restored = self.images(images).permute(0, 2, 3, 1).numpy()
-        if images[0, 0].numel() > _HUGE_PIXELS:  # Encoding it comes next, and needs as much memory again.
+        if restored[0, ..., 0].size > _HUGE_PIXELS:  # Encoding it comes next, and needs as much memory again.
             release_freed_memory()
         return restored
 
@@ -71,12 +78,16 @@ class Restorer:
         count, _, height, width = images.shape
         stride, tile, halo = self.model.stride, max(height, width), 0
         if self.footprint:
+            stride = math.lcm(stride, self.footprint.period)
             halo = self.footprint.halo(stride)
             tile = self.tile or self.footprint.tile(count, height, width, stride, self.model.runtime.device)
-        result = torch.empty_like(images)
+        result = images.new_empty(count, height * self.scale, width * self.scale, 3).permute(0, 3, 1, 2)
         for rows, columns in product(spans(height, tile, halo, stride), spans(width, tile, halo, stride)):
-            part = self.to_floats(images[:, :, rows.read, columns.read])
-            part = part.lerp(self.run(self.model.at_any_size, part), self.strength)
+            original = self.to_floats(images[:, :, rows.read, columns.read])
+            part = self.run(self.model.at_any_size, original)
+            if self.strength != 1:
+                part = enlarged(original, self.scale).lerp(part, self.strength)
+            rows, columns = rows.enlarged(self.scale), columns.enlarged(self.scale)
             result[:, :, rows.write, columns.write] = from_floats(part[:, :, rows.keep, columns.keep], images)
         return result
 
@@ -98,6 +109,15 @@ def from_floats(images: Tensor, like: Tensor) -> Tensor:
     if not like.is_floating_point():
         images = (images * _white(like) + 0.5).floor().clamp(0, _white(like))
     return images.to(like.device).to(like.dtype)
+
+
+def _enlarged_around(picture: Picture, scale: int) -> Picture:
+    """Fit the alpha to enlarged pixels, and the resolution, so that a print keeps its size."""
+    if scale == 1:
+        return picture
+    alpha = None if picture.alpha is None else enlarged_alpha(picture.alpha, scale)
+    dpi = picture.tags.dpi and (picture.tags.dpi[0] * scale, picture.tags.dpi[1] * scale)
+    return replace(picture, alpha=alpha, tags=replace(picture.tags, dpi=dpi))
 
 
 def _turned_and_back(

@@ -1,11 +1,16 @@
 """Cutting an image that is too large for memory into overlapping tiles."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor, nn
 
+PROBE_SIDE = 32
+_MAPS_ALIVE = 4
+_GUESSED_REACH, _GUESSED_REACH_IF_ENLARGING = 64, 32
 _LONGEST_HALO = 128  # The published network reaches about 600 pixels, but far ones hardly count.
 _HOST_BYTES = 512 * 2**20
 # GoPro and REDS frames stay whole, as in every published score, unless that would take over 3 GB.
@@ -23,6 +28,9 @@ class Span(NamedTuple):
     write: slice
     """The tile, in the image."""
 
+    def enlarged(self, scale: int) -> "Span":
+        return Span(*(slice(part.start * scale, part.stop * scale) for part in self))
+
 
 class Footprint(NamedTuple):
     """What tiling must know of a network."""
@@ -31,14 +39,31 @@ class Footprint(NamedTuple):
     """How far, in pixels, an input can affect the output."""
     floats_per_pixel: int
     """About the most activations that are alive at once in prediction."""
+    period: int = 1
+    """Of the strides and windows of a network that pads its input itself. Tiles start at multiples of it."""
 
     def halo(self, stride: int) -> int:
-        return _round_up(min(self.reach, _LONGEST_HALO), stride)
+        return round_up(min(self.reach, _LONGEST_HALO), stride)
 
     def tile(self, count: int, height: int, width: int, stride: int, device: torch.device) -> int:
         """The largest side at which `count` images fit in memory."""
         pixels, halo = affordable_pixels(self.floats_per_pixel, device) // count, self.halo(stride)
         return max(height, width) if height * width <= pixels else max(math.isqrt(pixels) - 2 * halo, halo)
+
+
+def measured_footprint(network: nn.Module, run: Callable[[Tensor], object], image: Tensor, scale: int) -> Footprint:
+    """Estimate an unknown network's footprint from the largest map that its layers pass on while it is `run`."""
+    sizes = [image.numel()]
+
+    def measure(_: nn.Module, inputs: Any, output: Any) -> None:
+        sizes.extend(each.numel() for each in (*inputs, output) if isinstance(each, Tensor))
+
+    with ExitStack() as stack:
+        for layer in network.modules():
+            stack.enter_context(layer.register_forward_hook(measure))
+        run(image)
+    reach = _GUESSED_REACH if scale == 1 else _GUESSED_REACH_IF_ENLARGING
+    return Footprint(reach, _MAPS_ALIVE * max(sizes) // image[0, 0].numel())
 
 
 def affordable_pixels(floats_per_pixel: int, device: torch.device) -> int:
@@ -54,11 +79,11 @@ def affordable_pixels(floats_per_pixel: int, device: torch.device) -> int:
 
 def spans(length: int, tile: int, halo: int, stride: int) -> Iterator[Span]:
     """Cover `length` evenly. Starting at multiples of `stride` keeps each tile in phase with the image."""
-    step = _round_up(math.ceil(length / math.ceil(length / tile)), stride)
+    step = round_up(math.ceil(length / math.ceil(length / tile)), stride)
     for start in range(0, length, step):
         stop, first = min(start + step, length), max(start - halo, 0)
         yield Span(slice(first, stop + halo), slice(start - first, stop - first), slice(start, stop))
 
 
-def _round_up(length: int, stride: int) -> int:
+def round_up(length: int, stride: int) -> int:
     return length + -length % stride

@@ -190,4 +190,4 @@ def test_onnx_takes_any_size(random_model, noise, tmp_path, network):
     for shape in [(1, 1, 1, 3), (3, 32, 50, 3)]:
         frames = noise(*shape)
         [sharp] = session.run(None, {"image": frames})
-        assert sharp.shape == shape and np.mean(sharp == model.restorer().frames(frames)) > 0.999
+        assert sharp.shape == shape and np.mean(sharp == model.make_restorer().frames(frames)) > 0.999

@@ -1,19 +1,26 @@
 import numpy as np
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 from scipy.ndimage import gaussian_filter
 from skimage.transform import pyramid_gaussian
 from torch.nn import functional
 
 from calotype.engine.config.resolve import resolve
+from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import Updater
+from calotype.engine.training.build import trained_weights
 from calotype.errors import UsageError
+from calotype.nn.perceptual import PerceptualLoss
+from calotype.recipes.deblur.data import Pair
 from calotype.recipes.deblur.filters import pyramid, unsharp_mask
 from calotype.recipes.deblur.networks.discriminator import Discriminator
 from calotype.recipes.deblur.networks.nafnet import LocalMean
 from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
-from calotype.recipes.deblur.training import negative_psnr
+from calotype.recipes.deblur.training import Deblur, negative_psnr
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (8, 20)])
@@ -76,3 +83,15 @@ def test_a_patch_off_the_stride_is_refused():
 def test_unet_follows_brightness_and_contrast(random_model, noise):
     model, images = random_model("unet", precision="fp64"), torch.from_numpy(noise(1, 3, 12, 12)).double()
     torch.testing.assert_close(model(images / 765 + 0.2), model(images / 255) / 3 + 0.2)
+
+
+def test_the_perceptual_term_is_weighted_and_its_backbone_is_not_trained(tmp_path):
+    path = tmp_path / "test_resnet.safetensors"
+    save_file(timm.create_model("test_resnet").state_dict(), path)
+    settings = resolve(DeblurSettings, PRESETS["tiny"], {"loss": {"terms": "L1+3*Perceptual", "backbone": str(path)}})
+    recipe, batch = Deblur(DeblurModel(settings, {})), Pair(*(255 * torch.rand(2, 2, 16, 16, 3)))
+    blurred, sharp = (each.permute(0, 3, 1, 2) / 255 for each in batch)
+    expected = 3 * PerceptualLoss(str(path))(recipe.model(blurred), sharp)
+    report = Updater(recipe, Runtime()).update([batch], 1)
+    assert report.losses["generator/perceptual"] == pytest.approx(expected.item(), rel=1e-4)
+    assert not any(name.startswith("perceptual") for name in trained_weights(recipe))

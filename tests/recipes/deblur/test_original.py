@@ -75,7 +75,7 @@ def test_nafnet_equals_spandrel_inside_the_pooling_window(tmp_path):
         parameter += 0.1 * torch.randn_like(parameter)
     torch.save({"params": published.state_dict()}, tmp_path / "NAFNet.pth")
     model, images = read_original(tmp_path / "NAFNet.pth", {}).model.eval(), torch.rand(1, 3, 16, 24)
-    torch.testing.assert_close(model.restorer().images(images), published(images))
+    torch.testing.assert_close(model.make_restorer().images(images), published(images))
 
 
 def test_fftformer_equals_spandrel(tmp_path):
@@ -85,4 +85,4 @@ def test_fftformer_equals_spandrel(tmp_path):
     published = FFTformer(dim=4, num_blocks=[1, 2, 3], num_refinement_blocks=2).requires_grad_(False)
     torch.save(published.state_dict(), tmp_path / "fftformer_GoPro.pth")
     model, images = read_original(tmp_path / "fftformer_GoPro.pth", {}).model.eval(), torch.rand(1, 3, 32, 64)
-    torch.testing.assert_close(model.restorer().images(images), published(images))
+    torch.testing.assert_close(model.make_restorer().images(images), published(images))

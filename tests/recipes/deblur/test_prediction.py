@@ -15,7 +15,7 @@ NETWORKS = ["published", "single", "unet", "nafnet", "fftformer"]
 
 
 def restored(model, levels, **options):
-    return 255 * model.restorer(**options).images(levels / 255)
+    return 255 * model.make_restorer(**options).images(levels / 255)
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -120,14 +120,14 @@ def test_scores(cases):
 @pytest.mark.parametrize("size", SIZES)
 def test_odd_size(cases, size):
     model = model_of(size)
-    assert_near(255 * model.restorer().images(planes(cases["odd"]) / 255)[0], cases[f"odd_{size}_out"], 5e-3)
+    assert_near(255 * model.make_restorer().images(planes(cases["odd"]) / 255)[0], cases[f"odd_{size}_out"], 5e-3)
     difference = model.predict(cases["odd"]).astype(int) - cases[f"odd_{size}_png"]
     assert np.abs(difference).max() <= 1
     assert np.mean(difference == 0) >= 0.995
 
 
 def test_ensemble(cases):
-    result = 255 * model_of("tiny").restorer(ensemble=True).images(planes(cases["odd"]) / 255)
+    result = 255 * model_of("tiny").make_restorer(ensemble=True).images(planes(cases["odd"]) / 255)
     assert_near(result[0], cases["odd_tiny_ensemble"], 5e-3)
 
 

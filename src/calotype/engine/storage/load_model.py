@@ -18,6 +18,7 @@ from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, ancestor_named, find_recipe, name_of, recipe_names, spec_of
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.seeding import preserved_generators
+from calotype.engine.storage.foreign_files import UNKNOWN_TERMS, Adopter, adopter_for, is_foreign
 from calotype.engine.storage.model_file import (
     MODEL_FILE,
     Header,
@@ -107,7 +108,23 @@ def _writer_of(model: object, owner: str, wanted: RecipeType) -> RecipeType:
     return writer
 
 
+def _adopt(file: Path, adopter: Adopter) -> StoredModel:
+    with preserved_generators():
+        recipe, settings, weights, architecture = adopter.adopt_file(file)
+    header = Header(
+        recipe=name_of(recipe),
+        recipe_version=recipe.version,
+        settings=resolve(recipe.settings_type, settings).model_dump(mode="json"),
+        facts={},
+        origin=f"{architecture}, {file.name}",
+        licence=UNKNOWN_TERMS,
+    )
+    return StoredModel(file, recipe, header, weights)
+
+
 def _open_file(file: Path, recipe: str | RecipeType | None) -> StoredModel:
+    if is_foreign(file) and (adopter := adopter_for(recipe)):
+        return _adopt(file, adopter)
     header, tensors = read_model(file)
     if recipe is None and header.recipe not in recipe_names():
         raise CalotypeError(
@@ -140,8 +157,8 @@ def load(
     """Open a model. The result's `predict` takes arrays or PIL images.
 
     Args:
-        path: A model file, a checkpoint or a run folder; or else a name from `calotype models`, a recipe's name
-            for its default model, or "hf:OWNER/REPO[/FILE]".
+        path: A model file, a checkpoint, a run folder or a file that spandrel opens; or else a name from
+            `calotype models`, a recipe's name for its default model, or "hf:OWNER/REPO[/FILE]".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         precision: "fp32", "bf16" or "fp16"; "auto" is the fastest that the device runs natively.
         recipe: Needed only for a recipe that is not installed: its class, or "path/to/file.py:Class". That file's

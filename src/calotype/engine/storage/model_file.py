@@ -19,7 +19,7 @@ from calotype.nn.weights import with_plain_names
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
-_KEY = "calotype"
+METADATA_KEY = "calotype"
 
 
 class Origin(BaseModel):
@@ -62,7 +62,7 @@ def encode_model(header: Header, weights: Mapping[str, Tensor]) -> bytes:
     tensors = plain_tensors(with_plain_names(weights))
     content = header.model_dump(mode="json", exclude={"checksum"})
     content["checksum"] = _checksum(content, tensors)
-    return safetensors.torch.save(tensors, {_KEY: json.dumps(content)})
+    return safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(content)})
 
 
 def locate_model(path: Path) -> Path:
@@ -80,7 +80,7 @@ def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
     """Return a model file's content, checked against its checksum."""
     try:
         with safe_open(path, "pt") as file:
-            content = _header_content(path, (file.metadata() or {}).get(_KEY))
+            content = _header_content(path, (file.metadata() or {}).get(METADATA_KEY))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dictionary
         header = Header.model_validate(content)
     except (SafetensorError, ValidationError, ValueError, RecursionError) as error:

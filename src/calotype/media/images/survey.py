@@ -45,18 +45,22 @@ def survey_images(paths: Iterable[Path]) -> tuple[dict[Path, Size], list[Skipped
     return sizes, skipped
 
 
-def survey_pairs(first: Path, second: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
-    """The pairs of readable images with the same name and size, and every other image with its reason."""
+def survey_pairs(first: Path, second: Path, scale: int = 1) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
+    """The pairs of readable images with the same name and size, and every other image with its reason.
+
+    The second of a pair is `scale` times as large, and may have a few rows and columns more than that.
+    """
     named, skipped = pair_by_name(first, second)
     sizes, unreadable = survey_images(path for pair in named for path in pair)
     pairs = []
     for left, right in named:
         if left not in sizes or right not in sizes:
             continue
-        if sizes[left] == sizes[right]:
+        if sizes[left] == (sizes[right][0] // scale, sizes[right][1] // scale):
             pairs.append((left, right))
         else:
-            skipped.append(Skipped(left, f"{_spelt(sizes[left])}, but {right} is {_spelt(sizes[right])}"))
+            wanted = f", not {scale} times that" if scale > 1 else ""
+            skipped.append(Skipped(left, f"{_spelt(sizes[left])}, but {right} is {_spelt(sizes[right])}{wanted}"))
     return pairs, skipped + unreadable
 
 

@@ -4,60 +4,44 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
 from calotype.recipes.deblur.models import MODELS
+from calotype.restoration.commands import ImageCommands
 
 
-class DeblurCommands(Commands):
+class DeblurCommands(ImageCommands):
     summary = "remove motion blur from photos and video"
     models = MODELS
 
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images, videos or folders")
-        parser.add_argument(
-            "--strength",
-            type=float,
-            default=1.0,
-            metavar="S",
-            help="how much of the change to apply, from 0 to 2 (default: 1)",
-        )
-        parser.add_argument(
-            "--format",
-            type=lambda text: text.lower().lstrip("."),
-            choices=["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "same"],
-            default="png",
-            help="of the images in an --out folder; same keeps each one's own (default: png)",
-        )
-        parser.add_argument("--keep-location", action="store_true", help="copy a photo's GPS tags to its result")
+        super().add_predict_arguments(parser)
         parser.add_argument(
             "--save-kernel",
             action="store_true",
             help="also draw each photo's estimated shake, as NAME.kernel.png beside its result",
         )
-        parser.add_argument(
-            "--tile",
-            type=int,
-            metavar="N",
-            help="restore at most N x N pixels at once (default: as memory allows)",
-        )
-        parser.add_argument(
-            "--ensemble",
-            action="store_true",
-            help="average over 8 flips and turns: a little better, 8 times slower",
-        )
         parser.add_argument("--int8", action="store_true", help="x86 only: slightly less exact, and sometimes faster")
+        parser.add_argument(
+            "--no-local-pooling",
+            action="store_true",
+            help="NAFNet only: pool over the whole image, which cures its rare coloured mosaics",
+        )
 
     def predict(self, model: Any, arguments: Namespace) -> None:
-        from calotype.restoration.files import plan_files, restore_files
+        from calotype.recipes.deblur.prediction import DeblurModel
+        from calotype.restoration.files import restore_files
 
+        is_ours = isinstance(model, DeblurModel)  # Or else it is a file of spandrel's that enlarges.
+        if not is_ours and (arguments.int8 or arguments.no_local_pooling):
+            raise UsageError("This model enlarges. Leave out --int8 and --no-local-pooling.")
+        if arguments.save_kernel and not (is_ours and model.generator.needs_kernel):
+            raise UsageError("This model estimates no kernel. Leave out --save-kernel, or use the default model.")
         if arguments.int8:
             model.quantize()
-        restorer = model.restorer(tile=arguments.tile, ensemble=arguments.ensemble, strength=arguments.strength)
-        plan = plan_files(arguments.inputs, arguments.out, overwrite=arguments.overwrite, image_format=arguments.format)
+        if arguments.no_local_pooling:
+            model.pool_globally()
+        restorer, plan = self._restorer_and_plan(model, arguments)
         if arguments.save_kernel:
-            if not model.generator.needs_kernel:
-                raise UsageError("This model estimates no kernel. Leave out --save-kernel, or use the default model.")
             restorer.save_kernels(plan, overwrite=arguments.overwrite)
         restore_files(restorer, plan, keep_location=arguments.keep_location)
 

@@ -1,4 +1,4 @@
-"""Reading the weights of DeepDeblur's, NAFNet's and FFTformer's releases. A network's size follows from its tensors."""
+"""Reading DeepDeblur's, NAFNet's and FFTformer's releases, and spandrel's files. Sizes follow from the tensors."""
 
 import logging
 import re
@@ -11,12 +11,14 @@ from torch import Tensor
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.recipe import Converted
+from calotype.engine.storage.foreign_files import UNKNOWN_TERMS
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import find_files
 from calotype.media.weights.torch_files import read_torch_file, unwrap_tensors
 from calotype.nn.weights import check_weights, load_strictly
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
+from calotype.restoration.architectures import Recognised, UnknownNetwork, recognise
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +50,7 @@ def read_original(source: Path, overrides: Overrides) -> Converted:
         origin, layers = "FFTformer", [PRESETS["nafnet"], _fftformer_settings(weights)]
         weights = {f"net.{name}": tensor for name, tensor in weights.items()}
     else:
-        raise CalotypeError(
-            f"{path} holds neither DeepDeblur's generator, NAFNet nor FFTformer. Give a run folder of DeepDeblur, "
-            "its models/model-N.pt, or a .pth file of the other two."
-        )
+        return _read_spandrel(path, overrides)
     try:
         resolve(DeblurSettings, *layers)
     except CalotypeError as error:
@@ -62,6 +61,28 @@ def read_original(source: Path, overrides: Overrides) -> Converted:
     model = DeblurModel(settings, {})
     load_strictly(model.generator, weights, path)
     return Converted(model, origin=f"{origin}, {path.name}", licence=_TERMS)
+
+
+def deblurring_parts(found: Recognised) -> tuple[Overrides, dict[str, Tensor]]:
+    """The settings and the generator's weights of a network that keeps an image's size."""
+    network = {"kind": "spandrel", "architecture": found.architecture, "options": found.options}
+    return {"network": network}, {f"network.net.{name}": tensor for name, tensor in found.weights.items()}
+
+
+def _read_spandrel(path: Path, overrides: Overrides) -> Converted:
+    try:
+        found = recognise(path)
+    except UnknownNetwork:
+        raise CalotypeError(
+            f"{path} holds neither DeepDeblur's generator nor a network that spandrel knows. Give a run folder of "
+            "DeepDeblur, its models/model-N.pt, or a file such as NAFNet's."
+        ) from None
+    if found.scale > 1:
+        raise CalotypeError(f"{path} enlarges {found.scale} times, which deblur does not. Give it as --model as it is.")
+    settings, weights = deblurring_parts(found)
+    model = DeblurModel(resolve(DeblurSettings, settings, overrides), {})
+    load_strictly(model.generator, weights, path)
+    return Converted(model, origin=f"{found.architecture}, {path.name}", licence=UNKNOWN_TERMS)
 
 
 def rename_generator(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

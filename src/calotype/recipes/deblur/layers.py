@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.precision import FullPrecisionConv2d
 
 
 class Block(nn.Module):
@@ -16,15 +16,11 @@ class Block(nn.Module):
         return change.add_(features)
 
 
-class ImageConv2d(nn.Conv2d):
+class ImageConv2d(FullPrecisionConv2d):
     """A padded convolution whose result is an image, and so stays in full precision."""
 
     def __init__(self, inputs: int, outputs: int, kernel_size: int, *, bias: bool = True) -> None:
         super().__init__(inputs, outputs, kernel_size, padding=kernel_size // 2, bias=bias)
-
-    def forward(self, features: Tensor) -> Tensor:
-        with full_precision(features):
-            return super().forward(at_least_fp32(features))
 
 
 def unshuffled(planes: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ _NAMES = {
     "mse": "mse",
     "l2": "mse",
     "psnr": "psnr",
+    "perceptual": "perceptual",
     "adv": "adversarial",
     "gan": "adversarial",
 }

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.contract.model import Facts, Graph
 from calotype.errors import CalotypeError
-from calotype.media.images import ImageLike, as_picture
-from calotype.media.images.picture import eight_bit
+from calotype.media.images import ImageLike
 from calotype.recipes.deblur.networks import KINDS
 from calotype.recipes.deblur.networks.int8 import quantize
 from calotype.recipes.deblur.settings import DeblurSettings
+from calotype.restoration.arrays import restore_like
 from calotype.restoration.model import ImageModel
 from calotype.restoration.restorer import Restorer, from_floats
 
@@ -24,6 +22,7 @@ class DeblurModel(ImageModel[DeblurSettings]):
         kind = KINDS[settings.network.kind]
         self.generator = kind(settings.network, settings.size)
         self.stride = kind.stride_for(settings.network)
+        self._pad_mode = self.generator.pad_mode
 
     def predict(
         self, image: ImageLike, *, tile: int | None = None, ensemble: bool = False, strength: float = 1.0
@@ -34,24 +33,22 @@ class DeblurModel(ImageModel[DeblurSettings]):
         `tile` is the largest side to restore at once, which is otherwise chosen to suit the memory.
         `ensemble` averages over the 8 flips and quarter turns. `strength`, from 0 to 2, scales the change.
         """
-        picture = self.restorer(tile=tile, ensemble=ensemble, strength=strength).picture(as_picture(image), "The image")
-        samples = picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
-        if isinstance(image, Image.Image):
-            result = Image.fromarray(eight_bit(samples))
-            result.info = {"icc_profile": picture.profile} if picture.profile else {}
-            return result
-        if isinstance(image, np.ndarray):
-            samples = samples[..., -np.atleast_3d(image).shape[2] :].reshape(image.shape)
-            if image.dtype.kind == "f":
-                return (samples / np.float32(65535)).astype(image.dtype, copy=False)
-        return samples
+        return restore_like(self.make_restorer(tile=tile, ensemble=ensemble, strength=strength), image)
 
-    def restorer(self, **options: Any) -> Restorer:
+    def make_restorer(self, **options: Any) -> Restorer:
         return self.generator.restorer_type(self, self.generator.footprint, keeps_grey=True, **options)
 
     def forward(self, images: Tensor) -> Tensor:
         finest: Tensor = self.generator(255 * images)[0]
         return finest / 255
+
+    def differences_in_spandrel(self) -> list[str]:
+        return self.generator.differences_in_spandrel()
+
+    def pool_globally(self) -> None:
+        """Run NAFNet from now on as spandrel does, without local pooling."""
+        self.generator.pool_globally()
+        self._pad_mode = self.generator.pad_mode
 
     def quantize(self) -> None:
         """Compute mostly in int8 from now on, on an x86 CPU: slightly less exact, and for some networks faster."""

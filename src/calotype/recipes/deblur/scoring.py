@@ -25,7 +25,7 @@ class DeblurScorer(Scorer[DeblurModel]):
         settings = self.model.settings.evaluation
         blurred, sharp = (images.permute(0, 3, 1, 2) for images in batch)
         results = {
-            "": 255 * self.model.restorer(ensemble=settings.ensemble).images(blurred / 255),
+            "": 255 * self.model.make_restorer(ensemble=settings.ensemble).images(blurred / 255),
             "input/": blurred,
             "unsharp/": unsharp_mask(blurred, settings.unsharp_sigma, settings.unsharp_amount),
         }

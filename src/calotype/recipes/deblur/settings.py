@@ -21,7 +21,9 @@ from calotype.recipes.deblur.networks.settings import NetworkSettings
 
 class LossSettings(Section):
     terms: str = "1*L1"
-    """WEIGHT*NAME terms joined by +. Names: L1 (ABS), MSE (L2), PSNR, and ADV (GAN) for a discriminator."""
+    """WEIGHT*NAME terms joined by +. Names: L1 (ABS), MSE (L2), PSNR, PERCEPTUAL, and ADV (GAN) for a discriminator."""
+    backbone: str = "timm/vgg19.tv_in1k"
+    """The network of the PERCEPTUAL term: a timm model on the Hugging Face hub, or a weights file named after one."""
 
     @field_validator("terms")
     @classmethod

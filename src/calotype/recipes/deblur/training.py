@@ -10,11 +10,13 @@ from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
 from calotype.engine.contract.samples import Data, Samples
+from calotype.engine.storage.foreign_files import Adopted
 from calotype.nn.adversarial import logistic_loss
 from calotype.nn.metrics import l1, mse
+from calotype.nn.perceptual import PerceptualLoss
 from calotype.nn.pictures import sheet
 from calotype.recipes.deblur import data
-from calotype.recipes.deblur.convert import read_original
+from calotype.recipes.deblur.convert import deblurring_parts, read_original
 from calotype.recipes.deblur.demo import make_demo
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.loss_string import parse_loss
@@ -22,6 +24,8 @@ from calotype.recipes.deblur.networks.discriminator import Discriminator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.scoring import DeblurScorer
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
+from calotype.restoration.architectures import recognise
+from calotype.restoration.recipe import Spandrel, adopted
 
 
 def negative_psnr(output: Tensor, target: Tensor) -> Tensor:
@@ -42,6 +46,7 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
         super().__init__(model)
         self.weights = parse_loss(self.settings.loss.terms)
         self.discriminator = Discriminator(self.settings.network) if "adversarial" in self.weights else None
+        self.perceptual = PerceptualLoss(self.settings.loss.backbone) if "perceptual" in self.weights else None
 
     def groups(self) -> dict[str, Group]:
         groups = {"generator": Group(self.model, self.settings.generator)}
@@ -62,6 +67,8 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
         for name, error in _ERRORS.items():
             if name in self.weights:
                 terms[name] = torch.stack([error(output, target).mean() for output, target in scales]).sum()
+        if self.perceptual:
+            terms["perceptual"] = self.perceptual(outputs[0] / 255, sharp / 255)
         return {"generator": {name: self.weights[name] * term for name, term in terms.items()} | own_terms}
 
     def preview(self, batch: Any) -> dict[str, Tensor]:
@@ -83,6 +90,14 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
         return read_original(original, overrides)
+
+    @classmethod
+    def adopt_file(cls, path: Path) -> Adopted:
+        found = recognise(path)
+        if found.scale > 1:
+            return adopted(found, Spandrel)
+        settings, weights = deblurring_parts(found)
+        return Adopted(cls, settings, {f"generator.{name}": each for name, each in weights.items()}, found.architecture)
 
 
 def _channels_first(batch: Any) -> Any:

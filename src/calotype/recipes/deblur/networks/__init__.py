@@ -5,6 +5,7 @@ from calotype.recipes.deblur.networks.deconvolver import Deconvolver
 from calotype.recipes.deblur.networks.deepdeblur import MultiScale
 from calotype.recipes.deblur.networks.fftformer import FFTformer
 from calotype.recipes.deblur.networks.nafnet import NAFNet
+from calotype.recipes.deblur.networks.spandrel import ByName
 from calotype.recipes.deblur.networks.unet import UNet
 
 KINDS: dict[str, type[Generator]] = {
@@ -13,4 +14,5 @@ KINDS: dict[str, type[Generator]] = {
     "fftformer": FFTformer,
     "unet": UNet,
     "deconvolver": Deconvolver,
+    "spandrel": ByName,
 }

@@ -32,5 +32,8 @@ class FFTformer(Generator):
             )
         return _STRIDE
 
+    def differences_in_spandrel(self) -> list[str]:
+        return [f"Where a side is no multiple of {_STRIDE}, spandrel pads by mirroring, so the edge differs a little."]
+
     def forward(self, images: Tensor) -> list[Tensor]:
         return [255 * self.net(images / 255)]

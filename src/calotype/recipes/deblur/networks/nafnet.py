@@ -12,7 +12,7 @@ from calotype.restoration.tiling import Footprint
 
 
 class NAFNet(Generator):
-    reads = ("width", "kernel_size", "encoder_blocks", "middle_blocks", "decoder_blocks")
+    reads = ("width", "kernel_size", "encoder_blocks", "middle_blocks", "decoder_blocks", "local_pooling")
 
     def __init__(self, settings: NetworkSettings, patch: int) -> None:
         from spandrel.architectures.NAFNet import NAFNet as Published
@@ -32,12 +32,29 @@ class NAFNet(Generator):
             # Each level has twice the channels of the last, and half its size.
             block.sca[0] = LocalMean(max(window * settings.width // channels, 1))
             block.norm1, block.norm2 = ChannelNorm(channels, eps=1e-6), ChannelNorm(channels, eps=1e-6)
+        self.window: int | None = window
+        if not settings.local_pooling:
+            self.pool_globally()
 
     @classmethod
     def stride_for(cls, settings: NetworkSettings) -> int:
         if len(settings.encoder_blocks) != len(settings.decoder_blocks):
             raise ValueError("`encoder_blocks` and `decoder_blocks` need the same number of levels")
         return 1 << len(settings.encoder_blocks)
+
+    def pool_globally(self) -> None:
+        self.window, self.pad_mode = None, "constant"
+        for part in self.modules():
+            if isinstance(part, LocalMean):
+                part.is_global = True
+
+    def differences_in_spandrel(self) -> list[str]:
+        if self.window is None:
+            return []
+        return [
+            f"spandrel pools over the whole image, not over {self.window} pixels, and pads with zeros. "
+            "`calotype predict deblur --no-local-pooling` gives its picture at any size."
+        ]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return [255 * self.net(images / 255)]
@@ -53,9 +70,10 @@ class LocalMean(nn.Module):
     def __init__(self, window: int) -> None:
         super().__init__()
         self.window = window
+        self.is_global = False
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.training:
+        if self.training or self.is_global:
             return features.mean((2, 3), keepdim=True)
         pixels = at_least_fp32(features).permute(0, 2, 3, 1)
         down = self._along_rows(pixels)

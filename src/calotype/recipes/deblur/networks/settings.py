@@ -1,6 +1,6 @@
 """The keys that shape a deblurring network."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,7 +12,7 @@ Levels = Annotated[tuple[Blocks, ...], Field(min_length=1, max_length=5)]
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """published (DeepDeblur's), nafnet, fftformer, unet (learns in minutes), or deconvolver (the default model's)."""
+    """published (DeepDeblur's), nafnet, fftformer, unet (quick), deconvolver (the default model's), or spandrel."""
     width: Annotated[int, Field(ge=2, le=256)] = 64
     """Channels at the finest scale. They also set the discriminator's width."""
     scales: Annotated[int, Field(ge=1, le=6)] = 3
@@ -27,5 +27,11 @@ class NetworkSettings(Section):
     """Blocks at the coarsest level (nafnet), or in the last refinement (fftformer)."""
     decoder_blocks: Levels = (1, 1, 1, 1)
     """Blocks at each level on the way up (nafnet)."""
+    local_pooling: bool = True
+    """Predict with means over windows, as the published scores do; or else exactly as spandrel would (nafnet)."""
+    architecture: str = "DnCNN"
+    """The name of any of spandrel's architectures (spandrel)."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Arguments of that architecture's constructor (spandrel)."""
     stages: Annotated[int, Field(ge=1, le=8)] = 3
     """Turns of solving for the image and cleaning it (deconvolver)."""

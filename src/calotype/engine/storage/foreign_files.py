@@ -1,0 +1,48 @@
+"""Other projects' checkpoints, which some recipes run as they are."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from calotype.engine.config.settings import Overrides
+from calotype.engine.contract.registry import RecipeType, find_recipe
+from calotype.engine.storage.model_file import METADATA_KEY
+
+_TORCH_SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".tar")
+UNKNOWN_TERMS = "not stated in the file; see where it was published"
+# Named as text, as an entry point would be, because it stands on the engine.
+_GENERAL_RECIPE = "calotype.restoration.recipe:Spandrel"
+
+
+class Adopted(NamedTuple):
+    """Such a checkpoint as a recipe's model."""
+
+    recipe: RecipeType
+    """The one that was asked, or a general one if that cannot hold this network."""
+    settings: Overrides
+    weights: dict[str, Tensor]
+    architecture: str
+
+
+@runtime_checkable
+class Adopter(Protocol):
+    def adopt_file(self, path: Path) -> Adopted: ...
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether `path` is a PyTorch file, or a sound safetensors file without calotype's metadata."""
+    if not path.is_file():
+        return False
+    try:
+        with safe_open(path, "pt") as tensors:
+            return METADATA_KEY not in (tensors.metadata() or {})
+    except SafetensorError:
+        return path.suffix.lower() in _TORCH_SUFFIXES
+
+
+def adopter_for(recipe: str | RecipeType | None) -> Adopter | None:
+    found = find_recipe(recipe) if recipe else resolve_name(_GENERAL_RECIPE)
+    return found if isinstance(found, Adopter) else None
