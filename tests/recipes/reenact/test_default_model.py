@@ -11,6 +11,7 @@ from skimage.data import astronaut
 
 import calotype
 from calotype.errors import CalotypeError
+from calotype.media.faces import landmarks
 from calotype.media.faces.mesh import Follower, face_mesh
 from calotype.media.images import read_rgb, write_image
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT
@@ -139,11 +140,43 @@ def test_the_gaze_follows_and_teeth_show_in_the_sources_light(portrait):
 
 
 @shared
+@pytest.mark.parametrize("turn", [-25, 25])
+def test_a_turned_head_keeps_its_skull_and_hides_its_far_ear(turn):
+    photo = read_rgb(DATA / "portraits/neutral/061.jpg")  # A dark head on a light wall.
+    own = face.Face(photo, face_mesh().find(photo), face_mesh())
+    wanted = own.motion.copy()
+    wanted[face.YAW] += np.radians(turn)
+    result = Puppet(own, cut=True).draw(wanted)
+    shown = face.Face(result, face_mesh().find(result), face_mesh())
+    assert np.degrees(shown.motion - own.motion)[face.YAW] == pytest.approx(turn, abs=3)
+
+    before, after = (picture.mean(2) < 150 for picture in (photo, result))
+    skull = slice(before.any(1).argmax() + 10, int(own.points[10, 1]) + 20)
+    assert (after[skull].sum(1) >= before[skull].sum(1)).all()
+    far_cheek = shown.points[:, 0].min() if turn > 0 else shown.points[:, 0].max()
+    beside_ears = np.flatnonzero(after[int(shown.points[landmarks.CHEEKS, 1].mean())])
+    assert np.abs(beside_ears[[0, -1]] - far_cheek).min() < 5
+
+
+@shared
+@pytest.mark.parametrize("name", ["006", "042", "120"])
+def test_closed_lips_hide_the_teeth_of_a_smile(name):
+    photo = read_rgb(DATA / f"portraits/smiling/{name}.jpg")
+    own = face.Face(photo, face_mesh().find(photo), face_mesh())
+    wanted = own.motion.copy()
+    wanted[face.GAP] = 0
+    result = Puppet(own, cut=True).draw(wanted)
+    x, y, _ = own.points[13].astype(int)
+    teeth, seam = (picture[y - 1 : y + 6, x - 15 : x + 15, 1] for picture in (photo, result))
+    assert seam.max() < 0.8 * teeth.max()
+
+
+@shared
 def test_a_turn_beyond_reach_is_eased_with_one_warning(model, portrait, talk, caplog):
     model.predict(portrait, talk[:4])
     assert not caplog.text
     yaws = signals(track(model.predict(portrait, clip("id00012#solo")[::2])))["yaw"]
-    assert 25 < np.abs(yaws).max() < 40
+    assert 28 < np.abs(yaws).max() < 38
     assert caplog.text.count("beyond what one photo can show") == 1
 
 

@@ -1,5 +1,6 @@
 """Finding the faces in a picture."""
 
+import cmath
 import logging
 import math
 from collections.abc import Callable
@@ -35,9 +36,11 @@ def find_face(picture: np.ndarray, detector: Detector | None = None) -> Box | No
 
 def pick_face(picture: np.ndarray, detector: Detector, number: int | None, name: object) -> Box | None:
     """Return the box of face `number` from the left, or else of the largest, which is said if there are several."""
-    if not (faces := detector(picture)):
+    faces = detector(picture)
+    if not faces:
         return None
-    return faces[choose_face([face.centre[0] for face in faces], [face.side for face in faces], number, name)]
+    places, sides = [face.centre[0] for face in faces], [face.side for face in faces]
+    return faces[choose_face(places, sides, number, name)]
 
 
 def detect_faces(picture: np.ndarray) -> list[Box]:
@@ -47,7 +50,10 @@ def detect_faces(picture: np.ndarray) -> list[Box]:
         small = grey.copy()
         small.thumbnail((longest, longest), Image.Resampling.BILINEAR)
         scale = max(grey.size) / max(small.size)
-        if found := [face for tilt in tilts for face in _search(small, tilt, hits)]:
+        found = []
+        for tilt in tilts:
+            found += _search(small, tilt, hits)
+        if found:
             return [Box.around(x * scale, y * scale, side * scale) for x, y, side in found]
     return []
 
@@ -81,10 +87,7 @@ def _search(grey: Image.Image, tilt: float, hits: int) -> list[tuple[float, floa
         min_size=(_WINDOW, _WINDOW),
         max_size=(shorter, shorter),
     )
-    middle, turn = (
-        complex(*grey.size) / 2,
-        complex(math.cos(math.radians(tilt)), math.sin(math.radians(tilt))),
-    )
+    middle, turn = complex(*grey.size) / 2, cmath.rect(1, math.radians(tilt))
     faces = []
     for window in windows:
         centre = complex(window["c"] + window["width"] / 2, window["r"] + window["height"] / 2)

@@ -7,6 +7,8 @@ import numpy as np
 UPPER_LIP = [78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308]
 LOWER_LIP = [78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308]
 """The inner edges, from left to right."""
+LOWER_LIP_MIDDLE = [90, 180, 85, 16, 315, 404, 320]
+"""Along the red of the lip."""
 UPPER_LIDS = [[33, 246, 161, 160, 159, 158, 157, 173, 133], [362, 398, 384, 385, 386, 387, 388, 466, 263]]
 LOWER_LIDS = [[33, 7, 163, 144, 145, 153, 154, 155, 133], [362, 382, 381, 380, 374, 373, 390, 249, 263]]
 LID_MIDDLE = 4
@@ -16,7 +18,7 @@ EYE_CORNERS, MOUTH_CORNERS, CHEEKS = [33, 263], [61, 291], [234, 454]
 INNER_BROWS, OUTER_BROWS = [107, 336], [63, 293]
 LIPS_INNER, LIPS_OUTER = [13, 14], [0, 17]
 """The middles of the upper and the lower lip."""
-CHIN = 152
+CHIN, JAW_CORNERS = 152, [172, 397]
 # fmt: off
 OUTLINE = [
     10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377,

@@ -86,8 +86,12 @@ class FaceMesh:
         squares = [_Square(centre, side * cmath.exp(1j * math.radians(tilt))) for tilt in _TILTS]
         points, _ = max(self.look([picture] * len(squares), squares), key=lambda look: look[1])
         for _ in range(2):
-            ((points, logit),) = self.look([picture], [_Square.around(points)])
+            points, logit = self.look_again(picture, points)
         return points if logit > 0 else None
+
+    def look_again(self, picture: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the points in a square that fits these rough ones, and the logit that there is a face."""
+        return self.look([picture], [_Square.around(points)])[0]
 
     def look(self, pictures: Sequence[np.ndarray], squares: Sequence[_Square]) -> list[tuple[np.ndarray, float]]:
         """Return the points in each picture's square, and the logit that there is a face."""
@@ -124,7 +128,7 @@ class Follower:
         picture, box = sight
         better = _Square.around(points)
         if logit > 0 and square.distance(better) > _LOOSE:
-            ((points, logit),) = self.mesh.look([picture], [better])
+            points, logit = self.mesh.look_again(picture, points)
         strayed = box is not None and abs(better.centre - complex(*box.centre)) > _FURTHEST * box.side
         return points if logit > 0 and not strayed else self.mesh.find(picture, box)
 

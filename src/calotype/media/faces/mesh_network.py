@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 SIDE = 256
-_STAGES, _BLOCKS_PER_STAGE = 7, 4
+_LATER_STAGES, _BLOCKS_PER_STAGE = 5, 4
 
 Layers = Iterator[list[Tensor]]
 """The weights of each layer that has any, in the order of their use."""
@@ -26,44 +26,69 @@ class MeshNetwork:
             return self._run(crops)
 
     def _run(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        layers = iter(self.layers)
-        padded = np.pad(crops, [(0, 0), (0, 1), (0, 1), (0, 0)])
-        x = torch.from_numpy(padded).permute(0, 3, 1, 2).float().div_(255)
-        x = _prelu(_conv(x, layers, stride=2), layers)
-        for stage in range(_STAGES):
-            if stage:
-                x = _bottleneck(x, layers, halve=True)
-            for _ in range(_BLOCKS_PER_STAGE):
-                x = _bottleneck(x, layers, halve=False)
+        """Features are N x H x W x C."""
+        # The early ones are large, and fit the processor's cache only one crop at a time.
+        features = []
+        for crop in crops:
+            layers = iter(self.layers)
+            x = torch.from_numpy(np.pad(crop[None], [(0, 0), (0, 1), (0, 1), (0, 0)])).float().div_(255)
+            x = _stage(_prelu(_conv(x, layers, stride=2), layers), layers)
+            features.append(_stage(_halving_block(x, layers), layers))
+        x = torch.cat(features)
+        for _ in range(_LATER_STAGES):
+            x = _stage(_halving_block(x, layers), layers)
         _tongue, presence, points = _conv(x, layers), _conv(x, layers), _conv(x, layers)
         return points.reshape(len(x), -1, 3).numpy(), presence.flatten().numpy()
 
 
-def _bottleneck(x: Tensor, layers: Layers, *, halve: bool) -> Tensor:
-    narrow = _prelu(_conv(x, layers, stride=2 if halve else 1), layers)
-    wide = _conv(_conv(narrow, layers, padding=1, groups=narrow.shape[1]), layers)
-    if halve:
-        x = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
-        x = torch.maximum(x[..., ::2], x[..., 1::2])
-    wide[:, : x.shape[1]].add_(x)
+def _stage(x: Tensor, layers: Layers) -> Tensor:
+    """Residual bottlenecks, which add to `x` in place."""
+    for _ in range(_BLOCKS_PER_STAGE):
+        narrow = _depthwise(_prelu(_pointwise(x, layers), layers), layers)
+        weight, bias = next(layers)
+        x.view(-1, x.shape[-1]).addmm_(narrow.flatten(0, 2), weight)
+        x.view(-1, len(bias)).add_(bias)
+        x = _prelu(x, layers)
+    return x
+
+
+def _halving_block(x: Tensor, layers: Layers) -> Tensor:
+    narrow = _depthwise(_prelu(_conv(x, layers, stride=2), layers), layers)
+    wide = _pointwise(narrow, layers)
+    x = torch.maximum(x[:, ::2], x[:, 1::2])
+    x = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
+    wide[..., : x.shape[-1]].add_(x)
     return _prelu(wide, layers)
+
+
+def _pointwise(x: Tensor, layers: Layers) -> Tensor:
+    weight, bias = next(layers)
+    x = x @ weight
+    x.view(-1, len(bias)).add_(bias)
+    return x
+
+
+def _depthwise(x: Tensor, layers: Layers) -> Tensor:
+    return _conv(x, layers, padding=1, groups=x.shape[-1])
 
 
 def _conv(x: Tensor, layers: Layers, stride: int = 1, padding: int = 0, groups: int = 1) -> Tensor:
     weight, bias = next(layers)
-    if torch.backends.mkldnn.is_available():  # On one thread, conv2d would take a far slower way for 1 x 1 kernels.
-        return torch.mkldnn_convolution(x, weight, bias, (padding, padding), (stride, stride), (1, 1), groups)
-    return functional.conv2d(x, weight, bias, stride, padding, groups=groups)
+    x = x.permute(0, 3, 1, 2)
+    if torch.backends.mkldnn.is_available():  # conv2d would take a slower way for small inputs.
+        x = torch.mkldnn_convolution(x, weight, bias, (padding, padding), (stride, stride), (1, 1), groups)
+    else:
+        x = functional.conv2d(x, weight, bias, stride, padding, groups=groups)
+    return x.permute(0, 2, 3, 1).contiguous()
 
 
 def _prelu(x: Tensor, layers: Layers) -> Tensor:
-    """Works on whole rows of pixels, since a few channels are too short for vector instructions."""
     (slopes,) = next(layers)
-    pixels = x.permute(0, 2, 3, 1)
-    return functional.prelu(pixels.reshape(-1, len(slopes)), slopes).view(pixels.shape).permute(0, 3, 1, 2)
+    return functional.prelu(x.view(-1, len(slopes)), slopes).view(x.shape)
 
 
 def _read_layers(content: bytes) -> Layers:
+    """Slopes and pointwise biases are repeated for a row of pixels: a few channels are too short to vectorise."""
     import tflite
 
     model = tflite.Model.GetRootAs(content)
@@ -74,13 +99,18 @@ def _read_layers(content: bytes) -> Layers:
         weights = [constants[index] for index in operator.InputsAsNumpy() if index in constants]
         if kind == kinds.DEQUANTIZE:
             constants[operator.Outputs(0)] = _read_half(model, graph.Tensors(operator.Inputs(0)))
+        elif kind == kinds.CONV_2D and weights[0].shape[1:3] == (1, 1):
+            yield [weights[0].flatten(1).T.contiguous(), weights[1].repeat(_width(graph, operator))]
         elif kind == kinds.CONV_2D:
             yield [weights[0].permute(0, 3, 1, 2), weights[1]]
         elif kind == kinds.DEPTHWISE_CONV_2D:
             yield [weights[0].permute(3, 0, 1, 2).contiguous(), weights[1]]
         elif kind == kinds.PRELU:
-            width = graph.Tensors(operator.Outputs(0)).Shape(2)
-            yield [weights[0].flatten().repeat(width)]
+            yield [weights[0].flatten().repeat(_width(graph, operator))]
+
+
+def _width(graph: Any, operator: Any) -> int:
+    return int(graph.Tensors(operator.Outputs(0)).Shape(2))
 
 
 def _read_half(model: Any, tensor: Any) -> Tensor:

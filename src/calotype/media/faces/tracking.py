@@ -42,7 +42,8 @@ class Track:
 
     def at(self, time: float) -> Box:
         run = self._nearest_run(time)
-        return Box.around(*(float(np.interp(time, self._times[run], values)) for values in self._paths[run].T))
+        x, y, side = (float(np.interp(time, self._times[run], values)) for values in self._paths[run].T)
+        return Box.around(x, y, side)
 
     def _nearest_run(self, time: float) -> int:
         return int(np.maximum(self.spans[:, 0] - time, time - self.spans[:, 1]).argmin())
@@ -59,7 +60,7 @@ def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting
             near = [run for run in recent if box.distance(run[-1].box) < _FURTHEST_JUMP]
             if any(run[-1].time == time for run in near):  # A second box on one face.
                 continue
-            alike = [run for run in near if 1 / _LARGEST_GROWTH < box.side / run[-1].box.side < _LARGEST_GROWTH]
+            alike = [run for run in near if _sized_alike(box, run[-1].box)]
             if alike:
                 min(alike, key=lambda run: box.distance(run[-1].box)).append(Sighting(time, box))
             else:
@@ -69,16 +70,9 @@ def find_runs(frames: Iterable[Frame], detector: Detector) -> list[list[Sighting
 
 
 def main_track(runs: list[list[Sighting]], end: float, number: int | None = None, name: object = "") -> Track | None:
-    """Follow face `number` from the left, or else the one that is largest for longest. The last frame is at `end`.
-
-    A run continues an earlier one that ended at about its place and size. Any other may be someone else.
-    """
-    people: list[list[list[Sighting]]] = []
-    for run in [run for run in runs if len(run) > 1] or runs:  # A lone sighting is usually false.
-        if person := next((person for person in people if _continues(person[-1][-1], run[0])), None):
-            person.append(run)
-        else:
-            people.append([run])
+    """Follow face `number` from the left, or else the one that is largest for longest. The last frame is at `end`."""
+    lasting = [run for run in runs if len(run) > 1]  # A lone sighting is usually false.
+    people = _by_person(lasting or runs)
     if not people:
         return None
     boxes = [[sighting.box for sighting in chain.from_iterable(person)] for person in people]
@@ -95,9 +89,26 @@ def main_track(runs: list[list[Sighting]], end: float, number: int | None = None
     return track
 
 
+def _by_person(runs: list[list[Sighting]]) -> list[list[list[Sighting]]]:
+    """A run continues an earlier one that ended at about its place and size. Any other may be someone else."""
+    people: list[list[list[Sighting]]] = []
+    for run in runs:
+        for person in people:
+            if _continues(person[-1][-1], run[0]):
+                person.append(run)
+                break
+        else:
+            people.append([run])
+    return people
+
+
 def _continues(last: Sighting, first: Sighting) -> bool:
-    alike = 1 / _LARGEST_GROWTH < first.box.side / last.box.side < _LARGEST_GROWTH
-    return alike and last.time < first.time and first.box.distance(last.box) < _FURTHEST_RETURN
+    near = first.box.distance(last.box) < _FURTHEST_RETURN
+    return near and last.time < first.time and _sized_alike(first.box, last.box)
+
+
+def _sized_alike(box: Box, other: Box) -> bool:
+    return 1 / _LARGEST_GROWTH < box.side / other.side < _LARGEST_GROWTH
 
 
 def _looks(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -14,6 +14,7 @@ from calotype.engine.contract.recipe import Converted
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.weights.torch_files import read_torch_file, unwrap_tensors
 from calotype.nn.weights import load_strictly
+from calotype.recipes.reenact.networks import KINDS
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.settings import ReenactSettings
 
@@ -51,7 +52,13 @@ def our_name(name: str) -> str:
     """Translate the name of a tensor of the original's generator or discriminator."""
     for pattern, replacement in _RENAMES:
         name = re.sub(pattern, replacement, name)
-    return re.sub(r"\.convs\.(\d{1,2})\.", lambda n: f".levels.{int(n[1]) // 2}.{('up', 'conv')[int(n[1]) % 2]}.", name)
+    return re.sub(r"\.convs\.(\d{1,2})\.", _level_name, name)
+
+
+def _level_name(match: re.Match[str]) -> str:
+    """The original numbers a decoder's convolutions in one list, two to a level."""
+    level, is_second = divmod(int(match[1]), 2)
+    return f".levels.{level}.{'conv' if is_second else 'up'}."
 
 
 def translate(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -85,8 +92,8 @@ def read_original(path: Path, overrides: Overrides) -> Converted:
         }
     weights = translate(tensors)
     settings = resolve(ReenactSettings, _shape(weights, path), overrides)
-    if settings.network.kind != "published":
-        raise UsageError(f"{path} holds DPE's networks, so network.kind must be published.")
+    if not KINDS[settings.network.kind].takes_original_weights:
+        raise UsageError(f"{path} holds DPE's networks, which are not {settings.network.kind}. Leave out network.kind.")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         model = ReenactModel(settings, {"untrained_decoders": True} if is_lia else {})

@@ -87,15 +87,23 @@ class Animations(Samples):
             self.ahead = self._read_from(index)
         return self.ahead[index]
 
+    def identify(self, index: int) -> dict[str, str | int]:
+        which, (frame,) = self._locate(np.array([index]))
+        return {"clip": self.clips[which].name, "frame": frame}
+
     def _read_from(self, start: int) -> dict[int, Example]:
         """Read this example with the next ones of its clip, since a video can only be decoded in order."""
         numbers = np.arange(start, min(start + _FRAMES_PER_READ, self.count))
+        which, frames = self._locate(numbers)
+        first, *later = self.clips[which].read([0, *frames], self.size)
+        return {n: Example(first, frame, which, n) for n, frame in enumerate(later, start)}
+
+    def _locate(self, numbers: np.ndarray) -> tuple[int, list[int]]:
+        """The clip of the first of these examples, and the frames of those that lie in it."""
         places = numbers * self.ends[-1] // self.count
         which = int(np.searchsorted(self.ends, places[0], side="right"))
-        clip, end = self.clips[which], self.ends[which]
-        indices = places[places < end] - end + clip.length
-        first, *later = clip.read([0, *indices.tolist()], self.size)
-        return {n: Example(first, frame, which, n) for n, frame in enumerate(later, start)}
+        frames = places[places < self.ends[which]] - self.ends[which] + self.clips[which].length
+        return which, frames.tolist()
 
 
 def training_data(root: Path, settings: ReenactSettings) -> Data:

@@ -12,10 +12,8 @@ from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import crop
 from calotype.media.faces.detection import find_face
 from calotype.media.faces.mesh import FaceMesh, Follower
-from calotype.media.files.background import batched
 from calotype.media.files.finding import IMAGE_SUFFIXES, find_files
 from calotype.media.images import read_rgb
-from calotype.recipes.reenact.animation import FRAMES_PER_BATCH
 from calotype.recipes.reenact.clips import Clip, person
 from calotype.recipes.reenact.prediction import ReenactModel
 from calotype.recipes.reenact.shots import MARGIN
@@ -81,10 +79,12 @@ def _compare(own: np.ndarray, asked: np.ndarray, shown: np.ndarray) -> dict[str,
 
 
 def _track(mesh: FaceMesh, frames: np.ndarray) -> np.ndarray:
-    """Frames x 478 x 3, with NaN where there is no face."""
-    follower, track = Follower(mesh), []
-    for batch in batched(frames, FRAMES_PER_BATCH):
-        track += follower([(frame, None) for frame in batch])
+    """Frames x 478 x 3, with NaN where there is no face.
+
+    Frame by frame, since a batch's square lags behind a quick turn, and the error passes for a movement of the lids.
+    """
+    follower = Follower(mesh)
+    track = [follower([(frame, None)])[0] for frame in frames]
     return np.stack([np.full((478, 3), np.nan) if points is None else points for points in track])
 
 

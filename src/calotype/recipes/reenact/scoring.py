@@ -34,10 +34,10 @@ class ReenactScorer(Scorer[ReenactModel]):
         move = batch.number % len(_HEAD_MOVES)
         sign = (1 - 2 * (batch.number // len(_HEAD_MOVES) % 2)).to(later)[:, None]
         head = sign * torch.nn.functional.one_hot(move, len(_HEAD_MOVES))
+        mouth = sign * sign.new_tensor([1.0, 1.0, -1.0])
         with self.model.inference():
-            source, driver, *others = self.model.generator.encode(
-                first, later, moved(later, head=head), moved(later, mouth=sign * sign.new_tensor([1.0, 1.0, -1.0]))
-            )
+            disturbed = moved(later, head=head), moved(later, mouth=mouth)
+            source, driver, *others = self.model.generator.encode(first, later, *disturbed)
             expression, pose = source.with_expression(driver.motion), source.with_pose(driver.motion)
             results = {"": expression.with_pose(driver.motion).image, "copy/": first}
             rows = {"clip": batch.clip, "move": move}
@@ -51,11 +51,14 @@ class ReenactScorer(Scorer[ReenactModel]):
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
         assert isinstance(self.samples, Animations)
         names = [prefix + name for prefix in ("", "copy/") for name in _METRICS]
-        clips = {
-            self.samples.clips[clip].name: {name: rows[name][rows["clip"] == clip].mean().item() for name in names}
-            for clip in rows["clip"].unique().tolist()
-        }
-        result = super().summarise({name: torch.tensor([clip[name] for clip in clips.values()]) for name in names})
+        clips = {}
+        for number in rows["clip"].unique().tolist():
+            own = rows["clip"] == number
+            clips[self.samples.clips[number].name] = {name: rows[name][own].mean().item() for name in names}
+        columns = {}
+        for name in names:
+            columns[name] = torch.tensor([means[name] for means in clips.values()])
+        result = super().summarise(columns)
         result.count = len(rows["clip"])
         result.scores["pose_leak"] = _ratio(rows["head_in_expression"], rows["head_in_pose"])
         result.scores["expression_leak"] = _ratio(rows["mouth_in_pose"], rows["mouth_in_expression"])

@@ -38,6 +38,8 @@ class Generator(nn.Module):
     """The keys of `NetworkSettings` that it uses."""
     learns: ClassVar[bool] = True
     """A kind without weights can be run and scored, but neither trained nor exported."""
+    takes_original_weights: ClassVar[bool] = False
+    """Whether `convert` can fill it from the checkpoints of DPE's release."""
 
     def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__()

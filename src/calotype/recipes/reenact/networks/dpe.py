@@ -136,6 +136,7 @@ class Decoder(nn.Module):
 
 class Dpe(Generator):
     reads = ("width", "motion")
+    takes_original_weights = True
 
     def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__(size, settings)

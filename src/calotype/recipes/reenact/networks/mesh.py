@@ -77,7 +77,8 @@ class _Watcher:
         puppets = _puppets(self.follower, shots, cut=self.take.still)
         for number, (shot, puppet) in enumerate(zip(shots, puppets, strict=True)):
             if puppet:
-                puppet.motion = retargeting.steadied(self.last.motion, puppet.motion) if self.last else puppet.motion
+                if self.last:
+                    puppet.motion = retargeting.steadied(self.last.motion, puppet.motion)
                 self.last = puppet
             elif shot.has_face:
                 self._report_loss()

@@ -11,13 +11,13 @@ from calotype.media.faces.landmarks import Placement
 from calotype.media.faces.mesh import FaceMesh
 
 # The places in a motion. Angles are in radians; the neck's position is in pixels, and zoom is their logarithm.
-# The room is the distance from the face to the picture's top or side.
-PITCH, YAW, ROLL, ANGLES, POSITION, ZOOM, ROOM = 0, 1, 2, slice(0, 3), slice(3, 5), 5, 6
-GAP, JAW, LIFT, WIDTH, THICKNESS, CORNERS = 7, 8, 9, 10, 11, slice(12, 14)
-INNER_BROWS, OUTER_BROWS, LIDS, GAZE = 14, slice(15, 17), slice(17, 19), slice(19, 21)
-POSE, SKIN, EXPRESSION, LENGTH = slice(0, 7), slice(7, 17), slice(7, 21), 21
+# The room is the distance from the face to the picture's nearer side, and to its top.
+PITCH, YAW, ROLL, ANGLES, POSITION, ZOOM, ROOM = 0, 1, 2, slice(0, 3), slice(3, 5), 5, slice(6, 8)
+GAP, JAW, LIFT, WIDTH, THICKNESS, CORNERS = 8, 9, 10, 11, 12, slice(13, 15)
+INNER_BROWS, OUTER_BROWS, LIDS, GAZE = 15, slice(16, 18), slice(18, 20), slice(20, 22)
+POSE, SKIN, EXPRESSION, LENGTH = slice(0, 8), slice(8, 18), slice(8, 22), 22
 
-NECK = np.array([0.0, 1.2, 0.6])
+NECK = np.array([0.0, 1.2, 0.85])
 """Where a head turns."""
 UPPER_LIP_SHARE, CHIN_SHARE = 0.2, 0.6
 """How much of the gap between the lips goes with the upper one's rising, and with the chin's sinking."""
@@ -38,6 +38,10 @@ class Face:
         """The points, upright and facing the camera."""
         return self.placement.undo(self.points)
 
+    @property
+    def neck(self) -> complex:
+        return complex(*self.motion[POSITION])
+
     @cached_property
     def motion(self) -> np.ndarray:
         motion = np.empty(LENGTH)
@@ -45,7 +49,8 @@ class Face:
         motion[POSITION] = self.placement.apply(NECK)[:2]
         motion[ZOOM] = np.log(self.placement.scale)
         left, top, _ = self.points.min(0)
-        motion[ROOM] = min(left, top, self.picture.shape[1] - self.points[:, 0].max()) / self.placement.scale
+        right = self.picture.shape[1] - self.points[:, 0].max()
+        motion[ROOM] = np.array([min(left, right), top]) / self.placement.scale
 
         _x, y, _ = self.shape.T
         upper_lip, lower_lip = y[landmarks.LIPS_INNER]

@@ -32,6 +32,7 @@ class Puppet:
         picture = self.picture.copy()
         if np.abs(change[EXPRESSION]).max() > _NO_CHANGE:
             self._draw_eyes(picture, change)
+            self._mouth.hide_teeth(picture, change)
             moved = self._skin.moved(change)
             self._skin.draw(picture, moved)
             self._mouth.draw(picture, moved, change)

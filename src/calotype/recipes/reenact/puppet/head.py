@@ -1,32 +1,29 @@
-"""The head as a relief that turns on its neck, in front of a background that stays."""
+"""The head as it turns, tilts and shifts on its neck, in front of a background that stays."""
 
 import math
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from calotype.recipes.reenact.puppet.drawing import (
     Layer,
     Window,
+    coverage,
     draw_triangles,
-    flat,
     mix,
     resampled,
     shifted,
     smoothstep,
 )
-from calotype.recipes.reenact.puppet.face import ANGLES, PITCH, POSITION, ROLL, YAW, ZOOM, Face
-from calotype.recipes.reenact.puppet.silhouette import CELL, REACH, Chart, cut_silhouette, usual_silhouette
+from calotype.recipes.reenact.puppet.face import POSITION, ROLL, ZOOM, Face
+from calotype.recipes.reenact.puppet.lattice import Lattice
+from calotype.recipes.reenact.puppet.relief import Relief, Turned
+from calotype.recipes.reenact.puppet.silhouette import REACH, Chart, cut_silhouette, usual_silhouette
 
-_CELLS_PER_VERTEX = 3
-_FACE_DEPTH, _CROWN_DEPTH, _SIDE_DEPTH, _NECK_DEPTH = 0.15, -0.15, 0.42, -0.05
-_DEPTH_GAIN = 1.25
-"""A relief hides nothing as it turns, so it must be deeper than the face to look turned as far."""
-_OUTLINE_BLUR = 0.22
 _FLOW_CELL = 0.045
-_NARROWEST = 0.33
-"""The side that turns away is squeezed to this share of its width, and never folds under."""
+_CONTOUR_BLUR = 0.015
+_LEAST_HIDDEN = 0.3
+"""Pixels. Where the two layers differ by less, one is enough."""
 _UPRIGHT_TILT, _LEAN = math.radians(8), 0.45
 """The shoulders take that share of a tilt beyond this one."""
 
@@ -35,101 +32,81 @@ class Head:
     """With `cut`, the head is lifted off its background. Otherwise the background near it stretches along."""
 
     def __init__(self, face: Face, *, cut: bool) -> None:
-        self.face, self.scale = face, face.placement.scale
-        self.neck = complex(*face.motion[POSITION])
+        self.neck, self.scale = face.neck, face.placement.scale
+        self.step = max(_FLOW_CELL * self.scale, 1)
         chart = Chart(face)
         person, opacity, self.background = (cut_silhouette if cut else usual_silhouette)(face.picture, chart)
         self.seen, self.opacity = chart.seen, Layer(opacity[None].astype(np.float32), chart.window)
 
-        below_ears = smoothstep(chart.on_body.imag, 0.2, 1.7)
-        head = 1 - below_ears * smoothstep(chart.off_face, 0.05, 0.85)
-        body = smoothstep(chart.on_body.imag, REACH + 1, 2.2) * smoothstep(np.abs(chart.on_body.real), REACH, 2.3)
-        if not cut:
-            head *= smoothstep(chart.skull_radius, 2.3, 1.15)
-            body = head
+        lattice = Lattice(face, chart.window)
+        self.head, self.body = map(lattice.sample, _shares(chart, cut=cut))
         # In a narrow picture the shoulders swing aside, so that a tilted head stays in view.
         room = min(self.neck.real, face.picture.shape[1] - self.neck.real) / self.scale
         self.lean_centre = self.neck + 1j * self.scale * np.interp(room, [2.0, 3.5], [-1.8, 0.3])
 
-        vertices = np.s_[::_CELLS_PER_VERTEX, ::_CELLS_PER_VERTEX]
-        self.places = chart.places[vertices].astype(complex)
-        self.depth = self.scale * _smooth_off_face(_relief(chart, person), chart)[vertices]
+        self.relief = Relief(face, chart, lattice, person, self.head)
         # Beyond the picture lies its mirror image, which at the sides would soon show a second face.
-        self.origins = self.places.flatten()
-        self.origins.real = self.origins.real.clip(
-            self.seen.left - 0.1 * self.scale, self.seen.right + 0.1 * self.scale
-        )
-        self.middle = int(np.abs(self.places[0].real - face.placement.origin[0]).argmin())
-        self.head, self.body = head[vertices], np.maximum(head, body)[vertices]
-        # A face narrows as it turns, but hair and neck are round, and do not.
-        narrowing = (chart.places - self.neck) * smoothstep(chart.off_face, 0.9, 0.1)
-        self.narrowing = _smooth_off_face(narrowing, chart)[vertices]
-        triangles = _grid_triangles(*self.places.shape)
-        visible = ndimage.maximum_filter(opacity, _CELLS_PER_VERTEX + 2)[vertices].ravel() > 0
+        self.origins, margin = lattice.places.flatten(), 0.1 * self.scale
+        self.origins.real = self.origins.real.clip(self.seen.left - margin, self.seen.right + margin)
+        triangles = lattice.triangles()
+        visible = lattice.sample(ndimage.maximum_filter(opacity, 5), "zeros").ravel() > 0
         triangles = triangles[visible[triangles].any(1)]
         # What is only near the person lies behind them, and the head in front of the shoulders.
-        nearness = (2 * person[vertices].ravel()[triangles].any(1)) + self.head.ravel()[triangles].mean(1)
+        on_person = lattice.sample(person).ravel() > 0.5
+        nearness = 2 * on_person[triangles].any(1) + self.head.ravel()[triangles].mean(1)
         self.triangles = triangles[np.argsort(nearness)]
 
     def draw(self, picture: np.ndarray, change: np.ndarray) -> np.ndarray:
         """Return `picture`, which is the source under any expression, with the head moved by `change`."""
-        places = self._moved(change).ravel()
+        turned = self.relief.turned(change)
+        result = self.background.copy()
+        self._draw_person(result, picture, self._carried(turned.behind, change))
+        self._draw_far_cheek(result, picture, turned, change)
+        return result
+
+    def _carried(self, places: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """Where the tilt, the zoom and the shift take the vertices."""
+        lean = _LEAN * (change[ROLL] - np.clip(change[ROLL], -_UPRIGHT_TILT, _UPRIGHT_TILT))
+        offsets = (places - self.neck) * np.exp(self.head * complex(change[ZOOM], change[ROLL] - lean))
+        places = self.neck + offsets + self.head * complex(*change[POSITION])
+        leaning: np.ndarray = self.lean_centre + (places - self.lean_centre) * np.exp(1j * lean * self.body)
+        return leaning.ravel()
+
+    def _draw_person(self, result: np.ndarray, picture: np.ndarray, places: np.ndarray) -> None:
         window = Window.around(places[self.triangles]).within(picture)
-        back = self.origins - places
-        values = np.stack([back.real, back.imag, np.ones(len(back))])
-        step = max(_FLOW_CELL * self.scale, 1)
-        flow = draw_triangles(places, values, self.triangles, window, step)
+        flow = self._flow(places, np.ones(len(places)), window)
         across, down, covered = flow.values
         covered *= self.opacity.at(shifted(window.places(covered.shape), across, down), "bilinear")[0]
         across, down, opacity = flow.enlarged()
+        colours = resampled(picture, self.seen, shifted(window.places(), across, down))
+        window.write(result, mix(window.read(result).values, colours, opacity))
+
+    def _draw_far_cheek(self, result: np.ndarray, picture: np.ndarray, turned: Turned, change: np.ndarray) -> None:
+        """Draw the face again where it passes in front of its own ear, hair and neck."""
+        hiding = np.abs(turned.in_front - turned.behind) > _LEAST_HIDDEN
+        hiding &= self.relief.off_face < 0.1
+        if not hiding.any():
+            return
+        places = self._carried(turned.in_front, change)
+        window = Window.around(places[hiding.ravel()], 0.15 * self.scale).within(picture)
+        across, down, within = self._flow(places, turned.within_cheek.ravel(), window).enlarged()
         origins = shifted(window.places(), across, down)
-        result = self.background.copy()
-        window.write(result, mix(window.read(result).values, resampled(picture, self.seen, origins), opacity))
-        return result
+        colours = resampled(picture, Window.around(origins, 2).within(picture), origins)
+        softness = max(_CONTOUR_BLUR * self.scale, 1.2)
+        window.write(result, mix(window.read(result).values, colours, coverage(within - softness / 2, softness)))
 
-    def _moved(self, change: np.ndarray) -> np.ndarray:
-        offsets = self.places - self.neck
-        offsets += _unfolded(self.head * self._turn(change), self.middle, _CELLS_PER_VERTEX * CELL * self.scale)
-        lean = _LEAN * (change[ROLL] - np.clip(change[ROLL], -_UPRIGHT_TILT, _UPRIGHT_TILT))
-        offsets *= np.exp(self.head * complex(change[ZOOM], change[ROLL] - lean))
-        places = self.neck + offsets + self.head * complex(*change[POSITION])
-        leaning: np.ndarray = self.lean_centre + (places - self.lean_centre) * np.exp(1j * lean * self.body)
-        return leaning
-
-    def _turn(self, change: np.ndarray) -> np.ndarray:
-        """How far a nod and a turn move each vertex."""
-        pitch, yaw, roll = self.face.motion[ANGLES]
-        turned = Rotation.from_euler("xyz", [pitch + change[PITCH], yaw + change[YAW], roll]).as_matrix()
-        across, down, away = flat((turned @ self.face.placement.rotation.T - np.eye(3)).T)
-        moves: np.ndarray = self.narrowing.real * across + self.narrowing.imag * down + self.depth * away
-        return moves
+    def _flow(self, places: np.ndarray, extra: np.ndarray, window: Window) -> Layer:
+        """The way from each cell back to the photo, across and down, and one `extra` value of the vertices."""
+        back = self.origins - places
+        return draw_triangles(places, np.stack([back.real, back.imag, extra]), self.triangles, window, self.step)
 
 
-def _relief(chart: Chart, person: np.ndarray) -> np.ndarray:
-    """Depth behind the neck: the face's own, curving back to the person's outline, and stepping to the neck."""
-    inside = CELL * ndimage.distance_transform_edt(person)
-    to_outline = chart.off_face / (chart.off_face + inside + CELL)
-    outline = np.interp(np.abs(chart.on_body.real), [0.2, 0.95], [_CROWN_DEPTH, _SIDE_DEPTH])
-    head = mix(_DEPTH_GAIN * chart.face_depth + _FACE_DEPTH, outline, to_outline**2)
-    to_neck = smoothstep(chart.on_body.imag, 0.3, 1.0) * smoothstep(chart.off_face, 0.0, 0.5)
-    relief: np.ndarray = ndimage.gaussian_filter(mix(head, _NECK_DEPTH, to_neck), 1.3)
-    return relief
-
-
-def _smooth_off_face(field: np.ndarray, chart: Chart) -> np.ndarray:
-    """Ears, hair and neck move nearly as one, or their outline would turn lumpy."""
-    return mix(field, ndimage.gaussian_filter(field, _OUTLINE_BLUR / CELL), smoothstep(chart.off_face, 0.0, 0.3))
-
-
-def _unfolded(moves: np.ndarray, middle: int, spacing: float) -> np.ndarray:
-    """Push outward, away from the column `middle`, whatever the vertices of a row would overtake."""
-    ahead = moves.real + (1 - _NARROWEST) * spacing * np.arange(moves.shape[1])
-    left = np.minimum.accumulate(ahead[:, middle::-1], 1)[:, :0:-1]
-    right = np.maximum.accumulate(ahead[:, middle:], 1)
-    pushed: np.ndarray = moves + ndimage.gaussian_filter1d(np.hstack([left, right]) - ahead, 1.5, axis=0)
-    return pushed
-
-
-def _grid_triangles(rows: int, columns: int) -> np.ndarray:
-    corner = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    return np.concatenate([corner + np.array([0, 1, columns]), corner + np.array([1, columns + 1, columns])])
+def _shares(chart: Chart, *, cut: bool) -> tuple[np.ndarray, np.ndarray]:
+    """How much each cell takes of the head's movement, and of the shoulders' lean."""
+    across, down = np.abs(chart.on_body.real), chart.on_body.imag
+    head = 1 - smoothstep(down, 0.2, 1.7) * smoothstep(chart.off_face, 0.05, 0.85)
+    if not cut:
+        head *= smoothstep(chart.skull_radius, 2.3, 1.15)
+        return head, head
+    shoulders = smoothstep(down, REACH + 1, 2.2) * smoothstep(across, REACH, 2.3)
+    return head, np.maximum(head, shoulders)

@@ -16,6 +16,8 @@ _SHOWING, _OVERBITE = 0.045, 0.02
 """How far the upper teeth reach below the line of closed lips, and the lower ones begin above their edge."""
 _JAW_DROP = 0.58
 """The lower teeth sink by this share of the gap between the lips."""
+_SEAM = 0.055
+"""Teeth may lie this far beyond the opening that the mesh found."""
 _IVORY = np.array([1.0, 0.98, 0.93])
 
 
@@ -24,6 +26,8 @@ class Mouth:
         places = flat(face.points)
         self.gap = float(face.motion[GAP])
         self.opening = Opening(places[landmarks.UPPER_LIP], places[landmarks.LOWER_LIP])
+        edges = places[landmarks.UPPER_LIP + landmarks.LOWER_LIP]
+        self.lips = Window.around(edges, _SEAM * face.placement.scale).within(face.picture)
         self.layer = Window.around(places, 2).within(face.picture).read(face.picture)
 
         # Teeth belong to the skull, so they have a frame of their own, which lips do not move.
@@ -37,6 +41,7 @@ class Mouth:
 
         lips = (places[landmarks.LIPS_INNER] + places[landmarks.LIPS_OUTER]) / 2
         self.flesh = self.layer.at(lips).mean(1)[:, None, None]
+        self.lip_colour = np.median(self.layer.at(places[landmarks.LOWER_LIP_MIDDLE]), axis=1)[:, None, None]
         self.bite, brightest = self._find_bite()
         enamel = _enamel(self.layer.at(places), eye_white)
         self.own_teeth = self.gap >= _OWN_TEETH and brightest[1] > 0.6 * enamel[1]
@@ -55,14 +60,31 @@ class Mouth:
         darker = np.flatnonzero(light[start:] < 0.72 * light.max())
         return float(heights[start + darker[0]] if len(darker) else bottom), rows[:, start]
 
+    def _sealing(self, change: np.ndarray) -> float:
+        """From 0 to 1 as lips that the photo shows parted come together."""
+        return float(smoothstep(-change[GAP], 0.003, 0.02) * smoothstep(self.gap + change[GAP], 0.035, 0.012))
+
+    def hide_teeth(self, picture: np.ndarray, change: np.ndarray) -> None:
+        """Paint over the photo's teeth before the lips close, since the mesh often takes their edge for lip."""
+        sealing = self._sealing(change)
+        if not sealing:
+            return
+        local = self.opening.local(self.lips.places())
+        top, bottom = self.opening.edges(local.real)
+        outside = np.maximum(top - local.imag, local.imag - bottom) * abs(self.opening.across) * self.pixel
+        near = smoothstep(outside, _SEAM, _SEAM / 2) * smoothstep(np.abs(local.real - 0.5), 0.53, 0.45)
+        colours = self.lips.read(picture).values
+        lips = mix(np.minimum(colours, self.lip_colour), 0.9 * self.lip_colour, smoothstep(outside, _SEAM / 2, 0.0))
+        self.lips.write(picture, mix(colours, lips, sealing * near))
+
     def draw(self, picture: np.ndarray, moved: np.ndarray, change: np.ndarray) -> None:
         """Fill the opening between the lips, whose points are now among `moved`."""
         upper, lower = moved[landmarks.UPPER_LIP], moved[landmarks.LOWER_LIP]
         opening = Opening(upper, lower)
-        window = Window.around(np.concatenate([upper, lower]), 2).within(picture)
+        window = Window.around(np.concatenate([upper, lower]), 2 + 0.03 * abs(opening.across)).within(picture)
         places = window.places()
         local = opening.local(places)
-        top, _bottom = opening.edges(local.real)
+        top, bottom = opening.edges(local.real)
         under_lip = (local.imag - top) * abs(opening.across) * self.pixel
         jaw_drop = float(_JAW_DROP * change[GAP] + change[JAW] / 2)
 
@@ -79,7 +101,11 @@ class Mouth:
         # The photo itself serves until the lips part further, or would squeeze its teeth.
         shown = smoothstep(abs(change[GAP]) if self.own_teeth else change[GAP], 0.003, 0.025)
         opacity = shown * opening.inside(places) * coverage(0.5 - np.abs(local.real - 0.5), opening.pixel)
-        window.write(picture, mix(window.read(picture).values, inside, opacity))
+        # Lips that have just met get the dark line between them that the photo lacks.
+        seam = np.exp(-np.square((local.imag - (top + bottom) / 2) / max(0.7 * opening.pixel, 0.012)))
+        seam *= self._sealing(change) * smoothstep(np.abs(local.real - 0.5), 0.54, 0.46)
+        mouth = mix(window.read(picture).values, inside, opacity)
+        window.write(picture, mix(mouth, 0.4 * self.lip_colour, 0.9 * seam))
 
     def _on_skull(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         offsets = places - self.origin

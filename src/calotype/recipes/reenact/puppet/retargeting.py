@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calotype.recipes.reenact.puppet.drawing import smoothstep
+from calotype.recipes.reenact.puppet.drawing import mix, smoothstep
 from calotype.recipes.reenact.puppet.face import (
     ANGLES,
     CORNERS,
@@ -65,7 +65,7 @@ _WIDER_GAP = 0.12
 _LID_GAIN = 1.35
 """Without the crease that moves with a real lid, a drawn one looks to have moved less."""
 
-_FREE_ANGLES, _MOST_ANGLES = np.radians([10.0, 30.0, 40.0]), np.radians([18.0, 37.0, 52.0])
+_FREE_ANGLES, _MOST_ANGLES = np.radians([10.0, 26.0, 40.0]), np.radians([18.0, 32.0, 52.0])
 """A frontal head turns freely up to the first, and never beyond the second."""
 _OFF_CENTRE = np.radians(8)
 """A movement that is too wide to show is shifted by up to this much, so that both its ends lose alike."""
@@ -132,7 +132,8 @@ def retarget(source: np.ndarray, motion: np.ndarray, rest: Rest) -> np.ndarray:
     # The mesh loses the iris behind closing lids.
     change[GAZE] *= smoothstep(motion[LIDS].mean(), SHUT, _NARROWEST_EYES)
     result: np.ndarray = source + change
-    result[LIDS] = [_lid(*gaps) for gaps in zip(source[LIDS], motion[LIDS], usual[LIDS], strict=True)]
+    lids = zip(source[LIDS], _lid_gaps(motion), _lid_gaps(usual), strict=True)
+    result[LIDS] = [_lid(*gaps) for gaps in lids]
     return result
 
 
@@ -162,10 +163,15 @@ def is_out_of_reach(source: np.ndarray, motion: np.ndarray) -> bool:
 
 
 def _freedom(source: np.ndarray) -> np.ndarray:
-    """A turned head hides the side that turning back would show, and a close-up what is beyond its edge."""
-    frontal = 1 - 0.7 * smoothstep(abs(source[YAW]), np.radians(10), np.radians(45))
-    roomy = 0.3 + 0.7 * smoothstep(source[ROOM], 0.0, 0.6)
-    return np.array([min((1 + frontal) / 2, roomy), min(frontal, (1 + roomy) / 2), roomy])
+    """The share of each angle's limits that a source can bear.
+
+    A turned head hides the side that turning back would show, a tilted one its neck, and a close-up its outline.
+    """
+    frontal = 1 - 0.7 * smoothstep(abs(source[YAW]), np.radians(8), np.radians(38))
+    upright = 1 - 0.5 * smoothstep(abs(source[ROLL]), np.radians(15), np.radians(45))
+    beside, above = 0.25 + 0.75 * smoothstep(source[ROOM], 0.0, 0.6)
+    yaw = min(frontal, upright, beside)
+    return np.array([min(yaw, above), yaw, min(beside, above)])
 
 
 def _turn(source: np.ndarray, angles: np.ndarray, rest: Rest) -> np.ndarray:
@@ -184,6 +190,11 @@ def _smile(motion: np.ndarray) -> float:
     excess = motion - _NO_SMILE
     amount = (excess[WIDTH] / _SMILE[WIDTH] + (excess[CORNERS] / _SMILE[CORNERS]).mean()) / 2
     return float(np.clip(amount, 0, 2) * (1 - smoothstep(abs(motion[YAW]), np.radians(20), np.radians(40))))
+
+
+def _lid_gaps(motion: np.ndarray) -> np.ndarray:
+    """The mesh sees the far eye of a turned head as narrower, which is no wink."""
+    return mix(motion[LIDS], motion[LIDS].mean(), smoothstep(abs(motion[YAW]), np.radians(10), np.radians(30)))
 
 
 def _lid(own: float, driven: float, usual: float) -> float:

@@ -39,8 +39,10 @@ class Chart:
         on_skull = (self.places - flat(face.placement.apply(_SKULL_CENTRE))) * np.exp(-1j * roll) / scale
         self.skull_radius = np.hypot(on_skull.real / _SKULL_WIDTH, on_skull.imag / _SKULL_HEIGHT)
         """1 on the outline of a usual head."""
+        self.on_head = (self.places - flat(neck)) * np.exp(-1j * roll) / scale + 1j * NECK[1]
+        """As on an upright face."""
         self.on_body = (self.places - flat(neck)) * np.exp(-0.6j * roll) / scale + 1j * NECK[1]
-        """As on a frontal face, over shoulders that tilt less than it does."""
+        """The same, over shoulders that tilt less than it does."""
 
         points, triangles = face.points, face.mesh.triangles
         far_to_near = triangles[np.argsort(-points[triangles, 2].sum(1))]
