@@ -1,5 +1,6 @@
 import h5py
 import numpy as np
+import OpenEXR
 import pytest
 import tifffile
 from PIL import Image
@@ -64,11 +65,58 @@ def test_floats_are_metres_without_a_word_and_a_renderers_sky_is_no_reading(tmp_
     assert not caplog.text
 
 
-@pytest.mark.parametrize("name", ["depth.exr", "depth.npz"])
-def test_formats_that_are_not_read_are_not_called_damaged(tmp_path, name):
-    (tmp_path / name).write_bytes(b"v/1\x01")
-    with pytest.raises(CalotypeError, match=f"{name} .*does not read. Save the depth as .npy"):
-        read_depth(tmp_path / name, 1000)
+def write_exr(path, *parts, **header):
+    header["type"] = OpenEXR.scanlineimage
+    parts = [OpenEXR.Part(dict(header), channels, f"part {number}") for number, channels in enumerate(parts)]
+    OpenEXR.File(parts).write(str(path))
+    return path
+
+
+def test_depth_is_found_among_a_files_channels_and_arrays(tmp_path):
+    other, sky = np.ones_like(METRES), np.where(METRES > 0, METRES, np.float32(1e10))
+    write_exr(tmp_path / "half.exr", {"Y": METRES.astype(np.float16)})
+    write_exr(tmp_path / "grey.EXR", {"R": sky, "G": sky, "B": sky, "A": other})
+    write_exr(tmp_path / "beside.exr", {"R": other, "G": other, "B": other, "Z": sky})
+    write_exr(tmp_path / "layers.exr", {"ViewLayer.Normal.Z": other}, {"ViewLayer.Depth.Z": sky})
+    np.savez(tmp_path / "unnamed.npz", METRES, 7)
+    np.savez_compressed(tmp_path / "named.npz", depth_noise=other, depth=np.uint16(METRES * 1000), notes={})
+    for path in tmp_path.iterdir():
+        assert np.array_equal(read_depth(path, 1000), METRES), path.name
+
+
+@pytest.mark.parametrize(
+    ("left", "top", "expected"), [(1, 1, [[0, 0, 0], [0, 0, 0.5]]), (-1, -1, [[0, 2, 0], [0, 0, 0]]), (5, 0, 0)]
+)
+def test_an_exrs_region_lies_in_its_place(tmp_path, left, top, expected):
+    windows = {"dataWindow": ((left, top), (left + 2, top + 1)), "displayWindow": ((0, 0), (2, 1))}
+    found = read_depth(write_exr(tmp_path / "region.exr", {"Z": METRES}, **windows), 1000)
+    assert np.array_equal(found, np.broadcast_to(expected, (2, 3)))
+
+
+def test_exr_and_npz_files_without_one_depth_map_are_refused(tmp_path):
+    write_exr(tmp_path / "colour.exr", {"R": METRES, "G": METRES + 1, "B": METRES})
+    write_exr(tmp_path / "huge.exr", {"Z": METRES}, displayWindow=((0, 0), (10**5, 10**5)))
+    np.savez(tmp_path / "two.npz", left=METRES, right=METRES + 1)
+    np.savez(tmp_path / "empty.npz")
+    np.savez(tmp_path / "words.npz", depth=[["near"]])
+    np.savez(tmp_path / "pickled.npz", depth={})
+    (tmp_path / "cut.exr").write_bytes((tmp_path / "colour.exr").read_bytes()[:-9])
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "two.npz").read_bytes()[:-9])
+    (tmp_path / "text.exr").write_text("depth")
+    causes = {
+        "colour.exr": "not one depth map",
+        "huge.exr": "past the limit",
+        "two.npz": "'left', 'right'",
+        "empty.npz": "not one depth map",
+        "words.npz": "plain numbers",
+        "pickled.npz": "not an archive of numbers",
+        "cut.exr": "cut off",
+        "cut.npz": "cut off",
+        "text.exr": "not OpenEXR",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(CalotypeError, match=f"{name}.*{cause}"):
+            read_depth(tmp_path / name, 1000)
 
 
 def test_depth_in_memory_is_read_as_its_file_is(tmp_path):

@@ -11,7 +11,7 @@ from PIL import Image
 
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
-from calotype.media.files.arrays import read_array, read_hdf5_arrays
+from calotype.media.files.arrays import read_array, read_exr_channels, read_hdf5_arrays, read_npz_arrays
 from calotype.media.images import ImageLike, write_image
 from calotype.media.images.decoding import from_pillow, refusing_damage
 from calotype.media.images.picture import Pixels, upright
@@ -20,7 +20,8 @@ from calotype.media.images.reading import read_raw
 
 log = logging.getLogger(__name__)
 
-DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".pfm", ".npy"})
+ARRAY_SUFFIXES = frozenset({".npy", ".npz", ".exr"})
+DEPTH_SUFFIXES = ARRAY_SUFFIXES | {".png", ".tif", ".tiff", ".pgm", ".pfm"}
 
 Metres = NDArray[np.float32]
 
@@ -32,17 +33,12 @@ _METRES_CEILING = 200
 _NEAREST_SCENE = 0.02  # Metres.
 # Renderers fill the sky with the largest half float, or with a number beyond any distance in any units.
 _LARGEST_HALF, _BEYOND_ANY_COUNT, _BEYOND_ANY_METRES = 65504, 1e9, 1e5
-_UNREAD_FORMATS = {".exr": "an OpenEXR file", ".npz": "an archive of arrays"}
 
 
 def read_depth(path: Path, units: float) -> Metres:
     """Height x width metres from a file with `units` per metre; 0 means no reading."""
     _check_units(units)
-    if kind := _UNREAD_FORMATS.get(path.suffix.lower()):
-        raise CalotypeError(
-            f"{path} is {kind}, which calotype does not read. Save the depth as .npy, PFM or float TIFF."
-        )
-    samples = read_array(path) if path.suffix.lower() == ".npy" else _shown(read_raw(path))
+    samples = _read_samples(path)
     readings = _measurements(samples, path)
     return _in_metres(readings, 1 if samples.dtype.kind == "f" and _are_metres(readings, units) else units)
 
@@ -100,6 +96,35 @@ def read_rgbd_h5(path: Path) -> tuple[Pixels, Metres]:
 def _check_units(units: float) -> None:
     if not 0 < units < math.inf:
         raise UsageError(f"Units per metre must be above 0, not {units}. Millimetres are 1000.")
+
+
+def _read_samples(path: Path) -> Pixels:
+    match path.suffix.lower():
+        case ".npy":
+            return read_array(path)
+        case ".npz":
+            return _only_map(read_npz_arrays(path, _depth_names), path)
+        case ".exr":
+            return _only_map(read_exr_channels(path, _depth_names), path)
+        case _:
+            return _shown(read_raw(path))
+
+
+def _depth_names(names: list[str]) -> list[str]:
+    """Return the likeliest names of depth among a file's arrays or channels, such as Blender's ViewLayer.Depth.Z."""
+    names = [name for name in names if name.rpartition(".")[2] != "A"]
+    exact = [name for name in names if name.lower() in ("depth", "z")]
+    return exact or [name for name in names if "depth" in name.lower()] or names
+
+
+def _only_map(arrays: dict[str, Pixels], path: Path) -> Pixels:
+    """Renderers save depth as three equal colours."""
+    maps = [array for array in arrays.values() if array.ndim >= 2]
+    if not maps or not all(np.array_equal(maps[0], other, equal_nan=True) for other in maps[1:]):
+        raise CalotypeError(
+            f"{path} holds {list(arrays)[:8]}, and not one depth map. Save the map alone, or name it 'depth' or 'Z'."
+        )
+    return maps[0]
 
 
 def _shown(stored: RawImage) -> Pixels:

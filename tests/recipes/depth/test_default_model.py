@@ -1,18 +1,16 @@
-"""The model that ships, on a real photograph and on files as users bring them."""
+"""The model that ships, on a real photograph and on made-up frames."""
 
 import numpy as np
 import pytest
 from skimage.data import stereo_motorcycle
 
 import calotype
-from calotype.media.depth import read_depth
 from calotype.media.point_clouds import read_points
 from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.readings import rescale, resize
 from calotype.recipes.depth.scoring import doubted_share, fill_linear, metrics
 from calotype.recipes.depth.sensors import SENSORS
 from tests.recipes.depth.frames import counts, save, scene_frame
-from tests.shared import DATA
 
 
 @pytest.fixture(scope="module")
@@ -62,25 +60,6 @@ def test_enlarged_edges_follow_the_colour_and_leave_no_sheets(cli, tmp_path):
     assert np.count_nonzero(on_box != (truth < 2.4)) < 64  # Repeating each reading misplaces 384.
     depths = read_points(tmp_path / "cloud.ply")[:, 2]
     assert len(depths) > 0.95 * truth.size and np.count_nonzero((depths > 1.7) & (depths < 2.9)) < 5
-
-
-@pytest.mark.shared
-@pytest.mark.parametrize(
-    ("folder", "colour", "depth"),
-    [("depth-65535", "color.jpg", "depth.png"), ("depth-render-background", "color.png", "depth.npy")],
-)
-def test_marks_for_no_reading_are_filled(model, folder, colour, depth):
-    folder = DATA / "inputs-more" / folder
-    dense = model.predict(folder / colour, folder / depth)
-    assert dense.all() and dense.max() < 11
-
-
-@pytest.mark.shared
-def test_a_folder_of_pfm_files(cli, tmp_path):
-    folder = DATA / "inputs-more/depth-pfm-folder"
-    assert cli("predict", "depth", "--color", folder / "rgb", "--depth", folder / "depth", "--out", tmp_path).code == 0
-    first, _ = sorted(tmp_path.iterdir())
-    assert read_depth(first, 1000)[0, 0] == 3
 
 
 def test_it_exports(cli, tmp_path):

@@ -11,7 +11,7 @@ from PIL import Image
 from calotype.engine.contract.samples import Data, Samples
 from calotype.engine.contract.splits import hold_out_groups_by_size
 from calotype.errors import CalotypeError
-from calotype.media.depth import read_depth, read_rgbd_h5
+from calotype.media.depth import ARRAY_SUFFIXES, read_depth, read_rgbd_h5
 from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import Skipped, warn_of
 from calotype.media.images import read_rgb, survey_images
@@ -167,7 +167,8 @@ def test_data(root: Path, settings: DepthSettings) -> Frames:
 def _usable(found: Found, reader: Frames) -> tuple[list[Frame], list[Skipped], list[float]]:
     """Check every image's header, and read some frames whole. Also return the median depth of those."""
     frames, skipped = found
-    images = [path for frame in frames for path in frame[1:] if path and path.suffix.lower() not in (".h5", ".npy")]
+    arrays = ARRAY_SUFFIXES | {".h5"}
+    images = [path for frame in frames for path in frame[1:] if path and path.suffix.lower() not in arrays]
     sizes, damaged = survey_images(images)
     damaged_paths = {path for path, _ in damaged}
     frames = [frame for frame in frames if damaged_paths.isdisjoint(frame[1:])]

@@ -163,7 +163,7 @@ def _partners(colour: Path, depth: Path, suffixes: frozenset[str]) -> dict[Path,
     # A depth file without a partner is in the plan, and is reported as a failure.
     warn_of(lone for lone in unpaired if not (lone.path.is_relative_to(depth) and lone.path.suffix.lower() in suffixes))
     if stray := [path for _, path in pairs if depth.is_dir() and path.suffix.lower() not in suffixes]:
-        raise CalotypeError(f"{stray[0]} cannot hold measurements. Give depth as 16-bit PNG, TIFF, PFM or .npy.")
+        raise CalotypeError(f"{stray[0]} cannot hold measurements. Give depth as 16-bit PNG, TIFF, PFM, EXR or NumPy.")
     return {depth_file: image for image, depth_file in pairs}
 
 

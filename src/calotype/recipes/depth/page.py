@@ -28,7 +28,7 @@ def build(runner: JobRunner) -> None:
     with gr.Row():
         with gr.Column():
             colour = parts.upload("Colour image", "color")
-            depth = parts.upload("Depth: 16-bit PNG, TIFF or .npy of any size, or a .ply or .bin cloud", "depth")
+            depth = parts.upload("Depth: 16-bit PNG, TIFF, EXR or .npy, or a .ply or .bin cloud", "depth")
             camera = parts.upload("Camera matrix (optional)", "intrinsics")
             pose = parts.upload("Calibration of a cloud (optional)", "calibration")
             units = gr.Number(1000, label="Steps per metre (--units)", info="Millimetres are 1000; TUM has 5000.")
