@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from calotype.engine.config.settings import GroupSettings, Schedule, Section, Settings
     from calotype.engine.contract.callback import Callback
-    from calotype.engine.contract.commands import Commands
+    from calotype.engine.contract.commands import Commands, Page
     from calotype.engine.contract.context import Context
     from calotype.engine.contract.model import Graph, Model
     from calotype.engine.contract.named_models import PackagedModel, PublishedModel
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from calotype.engine.training.checks import check_recipe
     from calotype.errors import CalotypeError, UsageError
     from calotype.media.files.finding import Skipped
+    from calotype.media.files.outputs import check_output
     from calotype.media.images import read_rgb, write_image
     from calotype.media.weights.downloads import Download, NamedFiles
     from calotype.nn.adaptive_augmentation import AdaptiveAugmentation
@@ -59,6 +60,7 @@ __all__ = [
     "Model",
     "NamedFiles",
     "PackagedModel",
+    "Page",
     "PairedImages",
     "PerceptualLoss",
     "PublishedModel",
@@ -75,6 +77,7 @@ __all__ = [
     "UnlabelledImages",
     "UnpairedImages",
     "UsageError",
+    "check_output",
     "check_recipe",
     "discriminator_loss",
     "evaluate",
@@ -93,7 +96,7 @@ __all__ = [
 _HOMES = {
     "engine.config.settings": ["GroupSettings", "Schedule", "Section", "Settings"],
     "engine.contract.callback": ["Callback"],
-    "engine.contract.commands": ["Commands"],
+    "engine.contract.commands": ["Commands", "Page"],
     "engine.contract.context": ["Context"],
     "engine.contract.model": ["Graph", "Model"],
     "engine.contract.named_models": ["PackagedModel", "PublishedModel"],
@@ -108,6 +111,7 @@ _HOMES = {
     "engine.training.checks": ["check_recipe"],
     "errors": ["CalotypeError", "UsageError"],
     "media.files.finding": ["Skipped"],
+    "media.files.outputs": ["check_output"],
     "media.images": ["read_rgb", "write_image"],
     "media.weights.downloads": ["Download", "NamedFiles"],
     "nn.adaptive_augmentation": ["AdaptiveAugmentation"],

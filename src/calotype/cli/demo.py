@@ -9,7 +9,7 @@ from pathlib import Path
 from shutil import which
 
 from calotype.cli import options, tables
-from calotype.engine.contract.registry import find_recipe, name_of
+from calotype.engine.contract.registry import find_recipe, name_of, recipe_names
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +34,17 @@ def run(arguments: Namespace) -> None:
     runtime = {"device": arguments.device, "precision": arguments.precision}
     demo = demo_data(recipe, folder)
     log.info("%s", demo.about)
-    run_request(Request(arguments.recipe, str(demo.data), str(folder.path), "demo", layers, processes=1, **runtime))
-    scores = score_test_split(recipe, load(folder.path, recipe=recipe, **runtime), demo.data)
-
-    print()
-    tables.print_scores(scores.as_json(), "Scores on data that the model never saw")
+    preset = "demo" if "demo" in recipe.presets else "small"
+    run_request(Request(arguments.recipe, str(demo.data), str(folder.path), preset, layers, processes=1, **runtime))
+    if recipe.scorer_type:
+        scores = score_test_split(recipe, load(folder.path, recipe=recipe, **runtime), demo.data)
+        print()
+        tables.print_scores(scores.as_json(), "Scores on data that the model never saw")
     print(f"\n{demo.about}\n\nOpen the report: {folder.report.resolve()}\n\nNext, try:")
     model, program = str(folder.path), _program()
     for words in (
         ["predict", arguments.recipe, *demo.predict, "--model", model, "--out", str(folder.path / demo.out)],
-        ["info", model],
+        ["info", model] if arguments.recipe in recipe_names() else ["info", model, "--recipe", arguments.recipe],
         ["train", arguments.recipe, "--data", "YOUR_DATA"],
     ):
         print(f"  {shlex.join([program, *words])}")

@@ -5,20 +5,21 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from calotype.cli import tables
+from calotype.cli import options, tables
 from calotype.engine.contract.catalogue import Entry, catalogue, find_named
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="fetch these, and all that they need")
+    options.add_recipe_flag(parser, "only this recipe's, which may lie in a file")
     parser.add_argument("--json", action="store_true", help="print a JSON list")
 
 
 def run(arguments: Namespace) -> None:
-    chosen = [find_named(name) for name in arguments.names]
+    chosen = [find_named(name, arguments.recipe) for name in arguments.names]
     for entry in chosen:
         entry.model.fetch()
-    records = [_record(entry) for entry in chosen or catalogue()]
+    records = [_record(entry) for entry in chosen or catalogue(arguments.recipe)]
     if arguments.json:
         print(json.dumps(records))
     else:

@@ -42,7 +42,11 @@ def add_model(parser: ArgumentParser) -> None:
 
 def add_stored_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    parser.add_argument("--recipe", type=_recipe, metavar="FILE.py:CLASS", help="a recipe that is not installed")
+    add_recipe_flag(parser, "a recipe that is not installed")
+
+
+def add_recipe_flag(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--recipe", type=_recipe, metavar="FILE.py:CLASS", help=meaning)
 
 
 def add_runtime(parser: ArgumentParser) -> None:

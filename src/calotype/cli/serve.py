@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from calotype.cli import options
+from calotype.engine.contract.registry import find_commands
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
@@ -19,8 +20,8 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 def run(arguments: Namespace) -> None:
     from calotype.web.server import serve
 
-    _, model = options.open_for_prediction(arguments)
-    serve(model, Path(arguments.model).resolve().name, arguments.host, arguments.port)
+    recipe, model = options.open_for_prediction(arguments)
+    serve(model, Path(arguments.model).resolve().name, arguments.host, arguments.port, find_commands(recipe))
 
 
 def _port(text: str) -> int:

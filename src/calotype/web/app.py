@@ -6,6 +6,7 @@ from html import escape
 import gradio as gr
 from fastapi import FastAPI
 
+from calotype.engine.contract.commands import Commands
 from calotype.web.guard import Guard
 from calotype.web.jobs import JobRunner
 from calotype.web.pages import page_for
@@ -33,13 +34,13 @@ footer { display: none !important }
 """
 
 
-def build_app(runner: JobRunner, name: str, host_names: Collection[str] | None) -> Guard:
+def build_app(runner: JobRunner, commands: Commands, name: str, host_names: Collection[str] | None) -> Guard:
     """`name` is the model's, for the heading."""
-    page = page_for(runner.model)
-    with gr.Blocks(title=f"{page.TITLE} · calotype", analytics_enabled=False, fill_width=True) as blocks:
+    title, build_page = page_for(runner.model, commands)
+    with gr.Blocks(title=f"{title} · calotype", analytics_enabled=False, fill_width=True) as blocks:
         about = f"calotype · {name} · {runner.model.runtime}"
-        gr.HTML(f"<h1>{page.TITLE}</h1><p>{escape(about)}</p>", elem_id="heading", padding=False)
-        page.build(runner)
+        gr.HTML(f"<h1>{escape(title)}</h1><p>{escape(about)}</p>", elem_id="heading", padding=False)
+        build_page(runner)
     blocks.queue(max_size=_MOST_WAITING, api_open=False)
     # The default themes load their fonts from Google.
     theme = gr.themes.Base(

@@ -104,14 +104,16 @@ class Job:
             paths.append(shutil.copyfile(stored, path))
         return paths
 
-    def predict(self, commands: Commands, out: Path, *inputs: Path, **flags: object) -> None:
+    def predict(self, commands: Commands, out: Path, /, *inputs: object, **flags: object) -> None:
         """Do what `calotype predict` does with these arguments. A list repeats its flag."""
-        words = [str(path) for path in inputs]
+        words = []
         for name, given in flags.items():
-            flag = f"--{name.replace('_', '-')}"
+            flag = name if name.startswith("-") else f"--{name.replace('_', '-')}"
             for value in given if isinstance(given, list) else [given]:
                 if value is not None and value is not False:
                     words.append(flag if value is True else f"{flag}={value}")
+        if inputs:  # After "--", no text that was typed can pass for a flag.
+            words += ["--", *map(str, inputs)]
         parser = _Parser()
         commands.add_predict_arguments(parser)
         arguments = parser.parse_args(words, Namespace(out=out, overwrite=False))

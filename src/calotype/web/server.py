@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.model import Model
 from calotype.engine.runtime.host import environment, log_levels
 from calotype.engine.runtime.signals import deferred_signals, hang_up_as_terminate
@@ -25,10 +26,10 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.05
 
 
-def serve(model: Model[Any], name: str, host: str, port: int) -> None:
+def serve(model: Model[Any], name: str, host: str, port: int, commands: Commands) -> None:
     """Serve the page until a signal comes, and exit with 128 + its number."""
     # Closing the terminal must not leave the user's photos behind.
-    with deferred_signals() as stop, hang_up_as_terminate(), serving(model, name, host, port) as address:
+    with deferred_signals() as stop, hang_up_as_terminate(), serving(model, name, host, port, commands) as address:
         print(f"Serving on {address} (Ctrl-C stops it)", flush=True)
         while not stop.signal:
             time.sleep(_POLL_SECONDS)
@@ -36,7 +37,7 @@ def serve(model: Model[Any], name: str, host: str, port: int) -> None:
 
 
 @contextmanager
-def serving(model: Model[Any], name: str, host: str, port: int) -> Iterator[str]:
+def serving(model: Model[Any], name: str, host: str, port: int, commands: Commands | None = None) -> Iterator[str]:
     """Yield the address of a running page. Gradio reads the environment, so a process serves one at a time."""
     if not find_spec("gradio"):
         raise CalotypeError("The page needs gradio. Install calotype with its extra: `.[web]`.")
@@ -53,7 +54,7 @@ def serving(model: Model[Any], name: str, host: str, port: int) -> Iterator[str]
 
         runner = JobRunner(model, folder)
         host_names = {host.lower(), bound, "localhost"} if address.is_loopback else None
-        app = build_app(runner, name, host_names)
+        app = build_app(runner, commands or Commands(), name, host_names)
         stack.enter_context(_running(app, listener))
         stack.callback(runner.close)
         yield f"http://{_host_in_url(address)}:{port}/"

@@ -68,6 +68,8 @@ class Model(nn.Module, Generic[S]):
             out: The file or folder to write.
             overwrite: Whether files that exist may be replaced.
         """
+        if type(self).predict is Model.predict:
+            raise CalotypeError(f"{type(self).__name__} has no `predict`. Give it one that takes and returns an image.")
         plan = plan_outputs(inputs, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite)
         process_each(plan, lambda source, target: write_image(target, self.predict(read_rgb(source))))
 

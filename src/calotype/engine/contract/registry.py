@@ -64,6 +64,15 @@ def find_commands(spec: str | RecipeType) -> Commands:
     return Commands()
 
 
+def own_commands(spec: str | RecipeType) -> Commands:
+    """`find_commands` without the parents'."""
+    if not (isinstance(spec, str) and spec in _installed("commands")):
+        recipe = find_recipe(spec)
+        if _registered_name(recipe) not in _installed("commands") and "commands_type" not in vars(recipe):
+            return Commands()
+    return find_commands(spec)
+
+
 def ancestor_named(recipe: RecipeType, name: str) -> RecipeType | None:
     """The class whose files bear `name`, if it is `recipe` or one of its parents."""
     from calotype.engine.contract.recipe import Recipe

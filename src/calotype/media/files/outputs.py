@@ -22,7 +22,7 @@ _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 
 def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
-    """Refuse to write the file `path` if that would replace an input or, without `overwrite`, any file."""
+    """Refuse to write the file `path` if that would replace one of `inputs` or, without `overwrite`, any file."""
     check_outputs([path], inputs, overwrite)
 
 
