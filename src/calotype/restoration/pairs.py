@@ -86,7 +86,7 @@ class Pairs(Samples):
         """The same random square of the input and the target, flipped and turned alike."""
         images, side = self.read(source), self.size // self.scale
         top, left = (random.integers(max(length - side, 0) + 1) for length in images[0].shape[:2])
-        turns, is_flipped = random.integers(4), random.random() < 0.5
+        turns, is_flipped = int(random.integers(4)), random.random() < 0.5
         crops = []
         for image, zoom in zip(images, (1, self.scale), strict=True):
             crop = image[top * zoom : (top + side) * zoom, left * zoom : (left + side) * zoom]

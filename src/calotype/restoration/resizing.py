@@ -19,7 +19,7 @@ def enlarged_alpha(alpha: np.ndarray, scale: int) -> np.ndarray:
     """Enlarge H x W samples of uint8 or uint16."""
     height, width = alpha.shape
     large = Image.fromarray(alpha.astype(np.float32)).resize((width * scale, height * scale), Image.Resampling.BICUBIC)
-    samples: np.ndarray = np.rint(large).clip(0, np.iinfo(alpha.dtype).max).astype(alpha.dtype)
+    samples: np.ndarray = np.asarray(large).round().clip(0, np.iinfo(alpha.dtype).max).astype(alpha.dtype)
     return samples
 
 

@@ -36,4 +36,5 @@ def _luma(images: Tensor, border: int) -> Tensor:
     border = min(border, (min(height, width) - 1) // 2)
     levels = (255 * images[:, :, border : height - border, border : width - border]).round()
     red, green, blue = (levels / 255).split(1, 1)
-    return (16 + 65.481 * red + 128.553 * green + 24.966 * blue) / 255
+    luma: Tensor = 16 + 65.481 * red + 128.553 * green + 24.966 * blue
+    return luma / 255

@@ -49,7 +49,7 @@ class SpandrelNetwork(nn.Module):
         if not (self.training or torch.compiler.is_exporting()) and (images == images[:, :1]).all():
             return self._run(images[:, :1]).expand(-1, 3, -1, -1)
         planes = self._run(images.flatten(0, 1)[:, None])
-        return planes[:, 0].unflatten(0, (-1, 3))
+        return torch.unflatten(planes[:, 0], 0, (-1, 3))
 
     def _run(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]

@@ -29,7 +29,8 @@ def _best_place(
 ) -> tuple[str, Mapping[str, Tensor]]:
     """The submodule's prefix, and the spelling of `weights`, by which most names and then most shapes agree."""
     prefixes = dict.fromkeys(prefix for name in own for prefix in _prefixes_of(name))
-    best, best_score, rivals = ("", weights), (0, 0), []
+    best, best_score = ("", weights), (0, 0)
+    rivals: list[str] = []
     for given in _unwrapped(weights):
         for prefix in prefixes:
             known = [name for name in given if prefix + name in own]

@@ -35,6 +35,7 @@ def read_npz_arrays(path: Path, choose: Choice) -> dict[str, NDArray[Any]]:
     with open_file(path) as file:
         try:
             with np.lib.npyio.NpzFile(file) as archive:
+                assert archive.zip
                 if sum(entry.file_size for entry in archive.zip.infolist()) > _MOST_BYTES:
                     raise CalotypeError(f"{path} unpacks to over {_MOST_BYTES:,} bytes. Save one frame in a file.")
                 arrays = {name: np.asarray(archive[name]) for name in choose(archive.files)}

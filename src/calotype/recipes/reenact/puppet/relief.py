@@ -85,7 +85,8 @@ class Relief:
         corner = flat(self.face.points[landmarks.JAW_CORNERS[side > 0]])
         closeness: np.ndarray = np.exp(-np.square(np.abs(self.places - corner) / (0.5 * self.scale)))
         closeness *= smoothstep(self.height, 0.3, 0.9)  # The ear stays.
-        return closeness * (-1j * self.lattice.across * _JAW_RISE * self.scale)
+        rise: np.ndarray = closeness * (-1j * self.lattice.across * _JAW_RISE * self.scale)
+        return rise
 
     def _layers(self, places: np.ndarray, far: int) -> Turned:
         """Unfold each row of `places` in two ways. `far` is 1 if the right side turns away, and -1 if the left does.

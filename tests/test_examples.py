@@ -1,4 +1,4 @@
-"""examples/pix2pix: a user's own method gets everything, installed or named by its file."""
+"""examples/: a user's own method gets everything, installed or named by its file."""
 
 import ast
 import json
@@ -42,20 +42,21 @@ def installed(tmp_path, monkeypatch):
     sys.modules.pop("pix2pix", None)
 
 
-def test_it_is_short_and_uses_only_public_names():
-    files = EXAMPLE / "pix2pix.py", EXAMPLE / "pyproject.toml"
-    assert sum(len(file.read_text().splitlines()) for file in files) < 100
+@pytest.mark.parametrize("name", ["pix2pix", "super_resolution", "cyclegan", "flow"])
+def test_each_is_short_and_uses_only_public_names(name):
+    code = (ROOT / "examples" / name / f"{name}.py").read_text()
+    assert len(code.splitlines()) < 100
     used = set()
-    for node in ast.walk(ast.parse(files[0].read_text())):
+    for node in ast.walk(ast.parse(code)):
         match node:
             case ast.ImportFrom(module, names) if module.startswith("calotype"):
                 used |= {f"{module}.{each.name}".removeprefix("calotype.") for each in names}
             case ast.Attribute(ast.Name("calotype"), name):
                 used.add(name)
-    assert {"ImageRecipe", "Group"} <= used <= set(calotype.__all__)
+    assert {"Context", "Group"} <= used <= set(calotype.__all__)
 
 
-def test_installed_it_trains_scores_predicts_exports_and_gets_a_report(installed, data, cli, tmp_path):
+def test_installed_pix2pix_trains_scores_predicts_exports_and_gets_a_report(installed, data, cli, tmp_path):
     run, settings = tmp_path / "run", [f"--set={key}={value}" for key, value in QUICK.items()]
     assert cli("train", "pix2pix", "--data", data, "--out", run, "--steps", 3, *settings).code == 0
     assert "input-output-target" in (run / "report.html").read_text()
@@ -67,5 +68,17 @@ def test_installed_it_trains_scores_predicts_exports_and_gets_a_report(installed
     assert cli("export", run, "--out", tmp_path / "model.onnx").code == 0
 
 
-def test_named_by_its_file_it_resumes_exactly_and_runs_on_two_processes(data):
+def test_pix2pix_keeps_the_engines_promises(data):
     calotype.check_recipe(f"{EXAMPLE / 'pix2pix.py'}:Pix2Pix", data, settings=QUICK)
+
+
+def test_cyclegan_keeps_them_with_a_pool_that_fills_and_swaps(data):
+    (data / "train/input").rename(data / "trainA")
+    (data / "train/target").rename(data / "trainB")
+    settings = {"width": 2, "blocks": 1, "pool": 6, "size": 16, "batch_size": 4}
+    calotype.check_recipe(f"{ROOT}/examples/cyclegan/cyclegan.py:CycleGAN", data, settings=settings)
+
+
+def test_the_flow_model_keeps_them_with_its_distance(data):
+    settings = {"width": 4, "size": 16, "euler_steps": 2, "backbone": "pixels", "validation_share": 0.3}
+    calotype.check_recipe(f"{ROOT}/examples/flow/flow.py:Flow", data, settings=settings | {"batch_size": 4})
