@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from calotype.engine.storage.foreign_files import UnknownNetwork
 from calotype.engine.storage.parameter_budget import ParameterBudget
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.weights.torch_files import read_torch_file, unwrap_tensors
@@ -18,10 +19,6 @@ from calotype.media.weights.torch_files import read_torch_file, unwrap_tensors
 _SCALE_OPTIONS = ("scale", "up_scale", "upscale", "upscale_factor", "upscaling_factor")
 _CHANNEL_OPTIONS = ("in_nc", "out_nc", "num_in_ch", "num_out_ch")
 _FILE_OPTIONS = {"decoder_load_path"}  # A model's settings must not name files to read.
-
-
-class UnknownNetwork(CalotypeError):
-    """The file is sound, but holds none of the architectures."""
 
 
 class Architecture(NamedTuple):

@@ -10,7 +10,7 @@ from torch.nn import functional
 from calotype.engine.config.resolve import resolve
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.update import Updater
-from calotype.engine.training.build import trained_weights
+from calotype.engine.training.saved_weights import SavedWeights
 from calotype.errors import UsageError
 from calotype.nn.perceptual import PerceptualLoss
 from calotype.recipes.deblur.data import Pair
@@ -94,4 +94,4 @@ def test_the_perceptual_term_is_weighted_and_its_backbone_is_not_trained(tmp_pat
     expected = 3 * PerceptualLoss(str(path))(recipe.model(blurred), sharp)
     report = Updater(recipe, Runtime()).update([batch], 1)
     assert report.losses["generator/perceptual"] == pytest.approx(expected.item(), rel=1e-4)
-    assert not any(name.startswith("perceptual") for name in trained_weights(recipe))
+    assert not any(name.startswith("perceptual") for name in SavedWeights(recipe).current())

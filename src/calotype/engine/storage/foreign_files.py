@@ -10,11 +10,16 @@ from torch import Tensor
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.registry import RecipeType, find_recipe
 from calotype.engine.storage.model_file import METADATA_KEY
+from calotype.errors import CalotypeError
 
 _TORCH_SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".tar")
 UNKNOWN_TERMS = "not stated in the file; see where it was published"
 # Named as text, as an entry point would be, because it stands on the engine.
 _GENERAL_RECIPE = "calotype.restoration.recipe:Spandrel"
+
+
+class UnknownNetwork(CalotypeError):
+    """The file is sound, but holds no network that can be adopted."""
 
 
 class Adopted(NamedTuple):
@@ -46,3 +51,11 @@ def is_foreign(path: Path) -> bool:
 def adopter_for(recipe: str | RecipeType | None) -> Adopter | None:
     found = find_recipe(recipe) if recipe else resolve_name(_GENERAL_RECIPE)
     return found if isinstance(found, Adopter) else None
+
+
+def can_adopt(recipe: RecipeType, path: Path) -> bool:
+    """Whether the foreign file `path` opens as a model of this very recipe."""
+    try:
+        return isinstance(recipe, Adopter) and recipe.adopt_file(path).recipe is recipe
+    except UnknownNetwork:
+        return False

@@ -71,8 +71,7 @@ def open_model(model: str | PathLike[str], recipe: str | RecipeType | None = Non
 def open_named(name: str, recipe: str | RecipeType | None = None) -> StoredModel:
     """`open_model` for what is known not to be a path."""
     if name.startswith(hub.PREFIX):
-        repository, filename = hub.split_address(name)
-        return replace(_open_file(hub.download(repository, filename or MODEL_FILE), recipe), name=name)
+        return replace(_open_file(hub_file(name), recipe), name=name)
     wanted = spec_of(recipe) if isinstance(recipe, type) else recipe
     owner, model = find_named(name, wanted)
     if not isinstance(model, PackagedModel | PublishedModel):
@@ -82,6 +81,11 @@ def open_named(name: str, recipe: str | RecipeType | None = None) -> StoredModel
     if isinstance(model, PackagedModel):
         return replace(_open_file(model.file, recipe_type), name=name)
     return replace(_convert(model, writer), recipe=recipe_type)
+
+
+def hub_file(address: str) -> Path:
+    repository, filename = hub.split_address(address)
+    return hub.download(repository, filename or MODEL_FILE)
 
 
 def _convert(model: PublishedModel, recipe: RecipeType) -> StoredModel:

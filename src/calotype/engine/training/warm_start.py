@@ -11,12 +11,15 @@ from calotype.engine.contract.model import Model
 from calotype.engine.contract.recipe import Stored
 from calotype.engine.contract.registry import RecipeType, ancestor_named, name_of
 from calotype.engine.storage.checkpoints import MANIFEST, Checkpoint, read_checkpoint
-from calotype.engine.storage.load_model import migrated, open_model, open_named
+from calotype.engine.storage.foreign_files import can_adopt, is_foreign
+from calotype.engine.storage.load_model import hub_file, migrated, open_model, open_named
 from calotype.engine.storage.model_file import Header, Origin
 from calotype.engine.storage.run_folder import RunFolder
 from calotype.engine.training.saved_weights import SavedWeights
 from calotype.engine.training.state_dicts import fitted
 from calotype.errors import CalotypeError
+from calotype.media.weights import hub
+from calotype.media.weights.torch_files import read_tensors
 from calotype.nn.weights import check_weights, load_some, plain_state
 
 log = logging.getLogger(__name__)
@@ -67,12 +70,16 @@ def find_warm_start(asked: str | None, recorded: str | None, recipe: RecipeType)
     model = asked or recorded
     if not model:
         return None
+    path = Path(model)
+    is_address = model.startswith(hub.PREFIX) and not path.exists()
     # A name stays a name, even if a path so called has appeared since, such as this run's own folder.
     was_a_name = model == recorded and not Path(model).is_absolute()
+    file = hub_file(model) if is_address else path
+    if (is_address or not was_a_name) and is_foreign(file) and not can_adopt(recipe, file):
+        return WarmStart(model if is_address else str(path.absolute()), path.name, None, read_tensors(file))
     stored = open_named(model, recipe) if was_a_name else open_model(model, recipe)
     if stored.name:
         return WarmStart(stored.name, stored.name, stored.header, stored.weights)
-    path = Path(model)
     return WarmStart(
         str(path.absolute()), path.resolve().name, stored.header, stored.weights, _checkpoint_in(path, recipe)
     )
