@@ -85,7 +85,7 @@ def test_recomputation_advances_running_statistics_once():
     assert updater.recipe.model.layers[1][0].num_batches_tracked == 1
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "adamw", "sgd", "rmsprop"])
+@pytest.mark.parametrize("optimizer", ["adam", "adamw", "sgd", "rmsprop", "muon"])
 def test_parameters_outside_the_active_subset_stand_still(optimizer):
     updater, batches = build(toys.Rotating, generator__optimizer=optimizer, generator__weight_decay=0.1)
     first, _, last = updater.recipe.model.layers

@@ -73,18 +73,18 @@ class Schedule(Section):
 class GroupSettings(Section):
     """How one group of parameters is updated."""
 
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adam"
-    """adam, adamw, sgd or rmsprop."""
+    optimizer: Literal["adam", "adamw", "sgd", "rmsprop", "muon"] = "adam"
+    """adam, adamw, sgd, rmsprop or muon, which takes rates like Adam's."""
     lr: Positive = 1e-4
     """The learning rate, before the schedule."""
     betas: tuple[Share, Share] = (0.9, 0.999)
-    """Adam's decay rates. RMSprop uses the second."""
+    """Adam's and Muon's decay rates. RMSprop uses the second."""
     eps: Positive = 1e-8
     """Added to the divisor in Adam and RMSprop."""
     momentum: Share = 0.9
     """For SGD and RMSprop."""
     weight_decay: Weight = 0.0
-    """Decoupled in AdamW; added to the gradient in the others."""
+    """Decoupled in AdamW and Muon; added to the gradient in the others."""
     schedule: Schedule = Schedule()
     clip_norm: Positive | None = None
     """The largest norm of the group's whole gradient."""

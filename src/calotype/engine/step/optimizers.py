@@ -10,6 +10,7 @@ from calotype.engine.config.settings import GroupSettings
 from calotype.engine.contract.recipe import Group, Parts
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.step.loss_graphs import LossGraphs
+from calotype.nn.muon import Muon
 from calotype.nn.weights import plain_name
 
 # Checkpoints from before updates were counted had no warm-up of the average, and must resume without one.
@@ -144,6 +145,8 @@ def _optimizer(parameters: list[nn.Parameter], settings: GroupSettings, optimize
     match settings.optimizer:
         case "sgd":  # Fused SGD fails once only some parameters have momentum, as with a rotating subset.
             return optim.SGD(parameters, momentum=settings.momentum, foreach=optimized, **common)
+        case "muon":
+            return Muon(parameters, betas=settings.betas, **common)
         case "rmsprop":
             common |= {"alpha": settings.betas[1], "eps": settings.eps, "momentum": settings.momentum}
             return optim.RMSprop(parameters, foreach=optimized, **common)

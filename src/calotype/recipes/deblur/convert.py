@@ -11,14 +11,14 @@ from torch import Tensor
 from calotype.engine.config.resolve import resolve
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.recipe import Converted
-from calotype.engine.storage.foreign_files import UNKNOWN_TERMS
+from calotype.engine.storage.foreign_files import UNKNOWN_TERMS, UnknownNetwork
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import find_files
 from calotype.media.weights.torch_files import read_torch_file, unwrap_tensors
 from calotype.nn.weights import check_weights, load_strictly
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
-from calotype.restoration.architectures import Recognised, UnknownNetwork, recognise
+from calotype.restoration.architectures import Recognised, recognise
 
 log = logging.getLogger(__name__)
 

@@ -72,6 +72,14 @@ def any_sensor(depth: np.ndarray, _: int, random: np.random.Generator) -> np.nda
     return readings
 
 
+def coarse_sensor(depth: np.ndarray, points: int, random: np.random.Generator) -> np.ndarray:
+    """`any_sensor`, but half of the time a few dozen zones, which take longest to learn."""
+    if random.random() < 0.5:
+        return any_sensor(depth, points, random)
+    rows = int(random.integers(6, 11))
+    return zones(depth, (rows, rows + int(random.choice([0, 0, 1, 2]))))
+
+
 def _any_points(depth: np.ndarray, random: np.random.Generator) -> np.ndarray:
     spacing = np.exp(random.normal(np.log(13), 0.5)) if random.random() < 0.93 else random.uniform(1, 5)
     return draw_points(depth, max(round(np.count_nonzero(depth) / spacing**2), 3), random)
@@ -177,4 +185,5 @@ SENSORS: dict[str, Sensor] = {
     "line": lambda depth, *_: scan_lines(depth, np.array([[len(depth) // 2]])),
     "fewer-lines": lambda depth, *_: one_line_in_four(depth),
     "any": any_sensor,
+    "coarse": coarse_sensor,
 }

@@ -24,7 +24,7 @@ SMALLEST_SIDE = 29
 """Below this, nothing is left after the encoders' two strides and the U-Net's three poolings."""
 
 Factor = Annotated[float, Field(ge=0.1, le=10)]
-SensorName = Literal["points", "outliers", "zones", "quarter", "lidar", "line", "fewer-lines", "any"]
+SensorName = Literal["points", "outliers", "zones", "quarter", "lidar", "line", "fewer-lines", "any", "coarse"]
 
 
 class LossSettings(Section):
