@@ -19,9 +19,9 @@ from calotype.recipes.reenact.puppet.silhouette import CELL, Chart
 
 _GAIN = 1.2
 """A photo shows nothing new as it turns, so it must turn further than a head to look turned as far."""
-_CROWN_DEPTH, _EAR_DEPTH, _THROAT_DEPTH = -0.1, 0.2, -0.25
+_CROWN_DEPTH, _EAR_DEPTH, _THROAT_DEPTH = -0.03, 0.2, -0.25
 _SIDE_HEIGHTS = [-1.4, -0.7, 0.1, 0.5, 0.8, 1.1, 1.4, 2.0]
-_SIDE_DEPTHS = [0.06, 0.17, -0.25, -0.38, -0.42, -0.32, -0.18, 0.0]
+_SIDE_DEPTHS = [-0.06, 0.01, -0.16, -0.33, -0.42, -0.32, -0.18, 0.0]
 """The outline that turns towards the camera: the back of the skull shows; ear, jaw and neck follow the face."""
 _JAW_RISE = 0.3
 """Seen from the side, a jaw climbs to the ear, and the neck shows behind it."""
