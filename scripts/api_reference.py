@@ -79,7 +79,8 @@ def _definition(value: Any) -> Any:
 
 
 def _function(name: str, node: ast.FunctionDef) -> Entry:
-    node.args.args = [each for each in node.args.args if each.arg not in ("self", "cls")]
+    for positional in (node.args.posonlyargs, node.args.args):
+        positional[:] = [each for each in positional if each.arg not in ("self", "cls")]
     arguments = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]
     for argument in arguments:
         argument.annotation = None

@@ -12,6 +12,7 @@ from tests.runs import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
+SKETCH = f"{ROOT}/examples/sketch/sketch/recipe.py:Sketch"
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -62,6 +63,8 @@ def test_the_commands_of_the_readme_and_the_tutorial_run(page, cli, tmp_path, mo
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_pages_commands_parse_and_its_links_lead_somewhere(page):
     for words in calotype_commands(page):
+        if words[:2] == ["predict", "sketch"]:  # The plug-in page's example, which is not installed here.
+            words[1] = SKETCH
         build_parser(words).parse_intermixed_args(words[1:])
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page

@@ -106,7 +106,7 @@ def test_sigterm_in_the_middle_of_a_job_is_a_clean_stop(tiny_runs, tmp_path):
         wait_for(lambda: "Serving on" in process.output(), process)
         address = re.search(r"http://127\.0\.0\.1:\d+/", process.output())[0]
         photo = upload(address, "large.pgm", b"P5 3000 3000 255\n" + bytes(3000**2))
-        assert press(address, photo, True)[0] == 200
+        assert press(address, photo, 1, True)[0] == 200
         wait_for(lambda: list(tmp_path.glob("calotype-serve-*/job-*")), process)
         process.terminate()
         output = finish(process, 128 + signal.SIGTERM)
