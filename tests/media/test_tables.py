@@ -178,3 +178,18 @@ def test_any_altered_byte_gives_a_table_or_our_error(saved, table, data):
     content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
     found = labels_or_none(saved(bytes(content)))
     assert found is None or len(found.keys() & right.keys()) >= len(right) - 2
+
+
+def test_categories_become_attributes_where_they_are_chosen_or_all_that_there_is(saved):
+    alone = read_attributes(saved(b"picture;Hair\na.jpg;Dark brown\nb.jpg;red\nc.jpg;RED\n"))
+    assert alone.names == ["Hair_dark_brown", "Hair_red"] and alone.values.tolist() == [[1, 0], [0, 1], [0, 1]]
+    mixed = saved(b"file,Smiling,sex\na.jpg,1,m\nb.jpg,0,f\nc.jpg,1,m\n")
+    assert read_attributes(mixed).names == ["Smiling"]
+    assert read_attributes(mixed, ["sex", "Smiling"]).values.tolist() == [[0, 1, 1], [1, 0, 0], [0, 1, 1]]
+    assert read_attributes(mixed, ["sex_f"]).values.tolist() == [[0], [1], [0]]
+
+
+@pytest.mark.parametrize("cells", [("1", "1", "maybe"), ("23", "23", "41"), ("red", "red", "")])
+def test_slips_measures_and_gaps_are_no_categories(saved, cells):
+    with pytest.raises(CalotypeError, match="column look"):
+        read_attributes(saved("file,look\na.jpg,{}\nb.jpg,{}\nc.jpg,{}\n".format(*cells).encode()))

@@ -5,8 +5,22 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from calotype.cli import convert, demo, evaluate, export, info, models, predict, prepare, serve, template, train
+from calotype.cli import (
+    convert,
+    demo,
+    evaluate,
+    export,
+    info,
+    models,
+    options,
+    predict,
+    prepare,
+    serve,
+    template,
+    train,
+)
 from calotype.engine.runtime.console import exit_code_of
+from calotype.engine.runtime.signals import unwinding_on_signals
 
 COMMANDS = {
     "demo": demo,
@@ -52,6 +66,9 @@ def main(words: Sequence[str] | None = None) -> int:
         if not given or given[0] not in COMMANDS:
             parser.parse_args(given[:1])  # Prints help, the version or an error, and exits.
         # Intermixed, so that input files may follow flags.
-        COMMANDS[given[0]].run(parser.parse_intermixed_args(given[1:]))
+        arguments = parser.parse_intermixed_args(given[1:])
+        options.expand_paths(arguments)
+        with unwinding_on_signals():
+            COMMANDS[given[0]].run(arguments)
 
     return exit_code_of(run)

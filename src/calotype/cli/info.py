@@ -9,6 +9,7 @@ from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Any
 
 from calotype.cli import options, tables
+from calotype.engine.runtime.console import printable
 
 if TYPE_CHECKING:
     from calotype.engine.contract.model import Model
@@ -59,7 +60,7 @@ def _print_text(model: Model[Any], header: Header, summary: dict[str, Any]) -> N
 
     for name, value in (summary | header.shown_facts).items():
         text = f"{value:,}" if type(value) is int else shorten(str(value), 300)
-        print(f"{name}: {text}")
+        print(printable(f"{name}: {text}"))
     if header.validation and header.validation.get("scores"):
         print()
         tables.print_scores(header.validation, f"Validation scores at step {header.validation['step']:,}")

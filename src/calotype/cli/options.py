@@ -4,12 +4,14 @@ import logging
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.registry import RecipeType, check_named, find_commands, recipe_names
 from calotype.errors import UsageError
+from calotype.media.files.typed_paths import matching_paths, typed_path
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +52,12 @@ def add_recipe_flag(parser: ArgumentParser, meaning: str) -> None:
 
 
 def add_runtime(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda[:N]|mps", help="default: the fastest here")
+    parser.add_argument(
+        "--device", type=str.lower, default="auto", metavar="auto|cpu|cuda[:N]|mps", help="default: the fastest here"
+    )
     parser.add_argument(
         "--precision",
+        type=str.lower,
         default="auto",
         choices=["auto", "fp32", "bf16", "fp16"],
         help="default: the fastest that the device runs natively",
@@ -66,6 +71,15 @@ def add_set(parser: ArgumentParser) -> None:
 def add_output(parser: ArgumentParser, metavar: str, what: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=what)
     parser.add_argument("--overwrite", action="store_true", help="replace existing results")
+
+
+def expand_paths(arguments: Namespace) -> None:
+    """Do what a shell leaves undone after `--flag=` and in quotes, and Windows' always: `~`, and wildcards in lists."""
+    for name, given in vars(arguments).items():
+        if isinstance(given, Path):
+            setattr(arguments, name, typed_path(given))
+        elif isinstance(given, list) and all(isinstance(each, Path) for each in given):
+            setattr(arguments, name, list(chain.from_iterable(map(matching_paths, given))))
 
 
 def assignments(arguments: Namespace) -> list[dict[str, Any]]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from calotype.engine.runtime.console import printable
+
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
     """The first `text_columns` are set to the left, and the numbers after them to the right."""
-    lines = [heading, *rows]
+    lines = [list(map(printable, line)) for line in (heading, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = []
@@ -26,7 +28,7 @@ def print_scores(result: dict[str, Any], title: str) -> None:
     print_table(["", *columns], rows)
     for name, value in result.items():
         if isinstance(value, str):
-            print(f"{name}: {value}")
+            print(printable(f"{name}: {value}"))
 
 
 def _score_text(score: float | None) -> str:

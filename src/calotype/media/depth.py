@@ -12,6 +12,7 @@ from PIL import Image
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.arrays import read_array, read_exr_channels, read_hdf5_arrays, read_npz_arrays
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.images import ImageLike, write_image
 from calotype.media.images.decoding import from_pillow, refusing_damage
 from calotype.media.images.picture import Pixels, upright
@@ -46,7 +47,7 @@ def read_depth(path: Path, units: float) -> Metres:
 def as_metres(depth: ImageLike, units: float) -> Metres:
     """What `read_depth` gives, from a path, a Pillow image or an array. Floats in memory are always metres."""
     if isinstance(depth, str | Path):
-        return read_depth(Path(depth), units)
+        return read_depth(typed_path(depth), units)
     _check_units(units)
     if isinstance(depth, Image.Image):
         with refusing_damage("The depth map"):

@@ -18,7 +18,9 @@ _ADAMS_SIZE = 0.2  # The root mean square of Adam's usual update, so that one ra
 class Muon(Optimizer):
     """Matrices and kernels move along their orthogonalised momentum, and vectors much as in Adam."""
 
-    def __init__(self, parameters: Iterable[Any], lr: float, betas: tuple[float, float], weight_decay: float = 0) -> None:
+    def __init__(
+        self, parameters: Iterable[Any], lr: float, betas: tuple[float, float], weight_decay: float = 0
+    ) -> None:
         super().__init__(parameters, {"lr": lr, "betas": betas, "weight_decay": weight_decay})
 
     @torch.no_grad()

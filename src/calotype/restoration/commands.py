@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.contract.commands import Commands
+from calotype.engine.contract.commands import Commands, on_existing
 from calotype.errors import UsageError
 
 
@@ -57,5 +57,5 @@ class ImageCommands(Commands):
         from calotype.restoration.files import plan_files
 
         restorer = model.make_restorer(tile=arguments.tile, ensemble=arguments.ensemble, strength=arguments.strength)
-        plan = plan_files(arguments.inputs, arguments.out, overwrite=arguments.overwrite, image_format=arguments.format)
+        plan = plan_files(arguments.inputs, arguments.out, image_format=arguments.format, **on_existing(arguments))
         return restorer, plan

@@ -2,7 +2,6 @@
 
 from copy import copy
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
 from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import IMAGE_SUFFIXES, find_files, warn_of
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.images import read_rgb, survey_images, survey_pairs
 from calotype.restoration.pairs import Pairs, Source
 from calotype.restoration.settings import scale_of
@@ -40,7 +40,7 @@ class UnlabelledImages(Samples):
             resize: Whether an image's shorter side is first brought to `size`. If not, only smaller ones are.
             flip: Whether half of the training images are mirrored.
         """
-        sizes, unreadable = survey_images(find_files(Path(folder), IMAGE_SUFFIXES))
+        sizes, unreadable = survey_images(find_files(typed_path(folder), IMAGE_SUFFIXES))
         warn_of(unreadable)
         if not sizes:
             raise CalotypeError(f"There are no readable images in {folder}. Check the path.")
@@ -92,7 +92,7 @@ class PairedImages(Pairs):
 
     def __init__(self, inputs: Folder, targets: Folder, settings: Settings) -> None:
         """Pair the images under `inputs` and `targets`, and warn of the others. `settings` are the run's."""
-        paths, skipped = survey_pairs(Path(inputs), Path(targets), scale_of(settings))
+        paths, skipped = survey_pairs(typed_path(inputs), typed_path(targets), scale_of(settings))
         warn_of(skipped)
         if not paths:
             raise CalotypeError(f"{inputs} and {targets} have no images of the same name and size. Check the paths.")

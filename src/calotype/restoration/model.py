@@ -40,11 +40,13 @@ class ImageModel(Model[S]):
         """
         return self.make_restorer(tile=tile, ensemble=ensemble).frames(as_rgb(image)[None]).squeeze(0)
 
-    def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
+    def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool, skip_existing: bool = False) -> None:
         if has_own_predict(self):
-            super().predict_files(inputs, out, overwrite=overwrite)
+            super().predict_files(inputs, out, overwrite=overwrite, skip_existing=skip_existing)
         else:
-            restore_files(self.make_restorer(), plan_files(inputs, out, overwrite=overwrite))
+            restore_files(
+                self.make_restorer(), plan_files(inputs, out, overwrite=overwrite, skip_existing=skip_existing)
+            )
 
     def make_restorer(self, **options: Any) -> Restorer:
         """`options` are those of `Restorer`."""

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from calotype.engine.runtime.allocator import release_freed_memory
 from calotype.errors import UsageError
+from calotype.media.files.progress import with_progress
 from calotype.media.images import Picture
 from calotype.restoration.resizing import enlarged, enlarged_alpha
 from calotype.restoration.settings import scale_of
@@ -21,6 +22,7 @@ from calotype.restoration.tiling import Footprint, spans
 
 MOST_STRENGTH = 2.0
 _WAYS = list(product(range(4), ([], [3])))  # Quarter turns, and flipped axes.
+_SMALLEST_TILE = 16
 _HUGE_PIXELS = 10_000_000
 
 
@@ -41,8 +43,8 @@ class Restorer:
     """How much of the model's change is applied."""
 
     def __post_init__(self) -> None:
-        if self.tile is not None and self.tile < 1:
-            raise UsageError(f"A tile cannot be {self.tile} pixels wide. Give a side such as 512, or none.")
+        if self.tile is not None and self.tile < _SMALLEST_TILE:
+            raise UsageError(f"A tile is at least {_SMALLEST_TILE} pixels wide, not {self.tile}. Try 512.")
         if not 0 <= self.strength <= MOST_STRENGTH:
             raise UsageError(f"The strength cannot be {self.strength:g}. Give a number from 0 to {MOST_STRENGTH:g}.")
 
@@ -82,7 +84,8 @@ class Restorer:
             halo = self.footprint.halo(stride)
             tile = self.tile or self.footprint.tile(count, height, width, stride, self.model.runtime.device)
         result = images.new_empty(count, height * self.scale, width * self.scale, 3).permute(0, 3, 1, 2)
-        for rows, columns in product(spans(height, tile, halo, stride), spans(width, tile, halo, stride)):
+        tiles = list(product(spans(height, tile, halo, stride), spans(width, tile, halo, stride)))
+        for rows, columns in with_progress(tiles, len(tiles), "Tiles"):
             original = self.to_floats(images[:, :, rows.read, columns.read])
             part = self.run(self.model.at_any_size, original)
             if self.strength != 1:

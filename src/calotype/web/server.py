@@ -17,7 +17,7 @@ from typing import Any
 from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.model import Model
 from calotype.engine.runtime.host import environment, log_levels
-from calotype.engine.runtime.signals import deferred_signals, hang_up_as_terminate
+from calotype.engine.runtime.signals import deferred_signals
 from calotype.errors import CalotypeError
 from calotype.web.jobs import JobRunner
 
@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.05
 def serve(model: Model[Any], name: str, host: str, port: int, commands: Commands) -> None:
     """Serve the page until a signal comes, and exit with 128 + its number."""
     # Closing the terminal must not leave the user's photos behind.
-    with deferred_signals() as stop, hang_up_as_terminate(), serving(model, name, host, port, commands) as address:
+    with deferred_signals() as stop, serving(model, name, host, port, commands) as address:
         print(f"Serving on {address} (Ctrl-C stops it)", flush=True)
         while not stop.signal:
             time.sleep(_POLL_SECONDS)

@@ -1,9 +1,12 @@
 """Files as users bring them, through the command line and the default model."""
 
+import json
+
 import numpy as np
 import pytest
 
-from calotype.media.depth import read_depth
+from calotype.media.depth import read_depth, write_depth
+from calotype.media.images import write_image
 from calotype.media.point_clouds import read_points
 from tests.shared import DATA
 
@@ -61,3 +64,19 @@ def test_kittis_drives(cli, tmp_path):
     flags = ["--preset", "tiny", "--set", "data.units=256", "--out", tmp_path / "out", "--dry-run"]
     result = cli("train", "depth", "--data", FILES / "kitti-tree/data", *flags)
     assert "4 training and 2 validation samples" in " ".join((result.out + result.err).split())
+
+
+@pytest.mark.parametrize(
+    "names", [("{}.color.png", "{}.depth.png"), ("rgb_{}.png", "depth_{}.png"), ("{}.jpg", "{}.png")]
+)
+def test_colour_and_depth_in_one_folder(names, cli, tmp_path):
+    folder, out, depth = tmp_path / "frames", tmp_path / "out", np.zeros((48, 64), np.float32)
+    for number in (1, 2, 3):
+        depth[::4, ::4] = number
+        write_image(folder / names[0].format(number), np.zeros((48, 64, 3), np.uint8))
+        write_depth(folder / names[1].format(number), depth, 1000)
+    command = "predict", "depth", "--color", folder, "--depth", folder, "--out", out
+    assert cli(*command).code == 0
+    assert [read_depth(path, 1000).mean() for path in sorted(out.iterdir())] == pytest.approx([1, 2, 3], rel=0.05)
+    assert "3 of 3 results exist" in cli(*command, "--skip-existing").err
+    assert json.loads(cli("eval", "depth", "--data", folder, "--points", 20, "--json").out)["count"] == 3

@@ -143,7 +143,7 @@ def test_the_content_fonts_notices_travel_through_the_model(model, own, fonts):
 
 
 def test_long_work_shows_its_progress(model, own, monkeypatch, caplog):
-    monkeypatch.setattr("calotype.recipes.font.progress._SECONDS_PER_LINE", -1)
+    monkeypatch.setattr("calotype.media.files.progress._SECONDS_PER_LINE", -1)
     caplog.set_level("INFO")
     model.font(own, "BCD")
     assert "Drawing glyphs: 2 of 3" in caplog.text and "Tracing glyphs: 2 of 3" in caplog.text

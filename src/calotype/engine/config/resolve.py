@@ -35,7 +35,7 @@ def resolve(settings_type: type[S], *layers: Mapping[str, Any]) -> S:
     try:
         settings = settings_type.model_validate(_nest(values))
     except ValidationError as error:
-        raise UsageError("\n".join(_explain(error))) from None
+        raise UsageError("\n  ".join(_explain(error))) from None
     given = flatten(values)
     for key, value in flatten(settings.model_dump()).items():
         if isinstance(given.get(key), bool) and not isinstance(value, bool):  # pydantic reads true as 1.

@@ -1,26 +1,49 @@
 """The typed settings that every recipe shares. A recipe subclasses `Settings` to add its own."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+_MOST_STEPS = 10**15
+_LIMITS = {"steps": _MOST_STEPS, "epochs": 10**9, "batch_size": 10**6}
 _EPOCHS = re.compile(r"\s*(\d{1,9})\s*epochs?\s*", re.IGNORECASE | re.ASCII)
 
 
 def _check_length(value: object) -> int | str:
     if isinstance(value, str) and (match := _EPOCHS.fullmatch(value)) and int(match[1]):
         return f"{int(match[1])} epochs"
-    if isinstance(value, int | float) and not isinstance(value, bool) and value >= 1 and value % 1 == 0:
+    if isinstance(value, int | float) and not isinstance(value, bool) and 1 <= value <= _MOST_STEPS and value % 1 == 0:
         return int(value)
-    raise ValueError("should be a whole number of steps from 1, or a length such as '20 epochs'")
+    raise ValueError(f"should be a whole number of steps from 1 to {_MOST_STEPS:,}, or a length such as '20 epochs'")
 
 
 def _as_patterns(value: object) -> object:
     if isinstance(value, str):
         return [pattern.strip() for pattern in value.split(",")]
     return () if value is None else value
+
+
+def _choices(annotation: object) -> list[object]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _spelt_like(value: object, choices: Collection[object]) -> object:
+    if not isinstance(value, str) or value in choices:
+        return value
+    return next((choice for choice in choices if str(choice).casefold() == value.casefold()), value)
 
 
 Length = Annotated[int | str, PlainValidator(_check_length)]
@@ -41,6 +64,11 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
     """Pydantic's options: frozen, and with finite numbers only."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choose_in_any_case(cls, value: object, field: ValidationInfo) -> object:
+        return _spelt_like(value, _choices(cls.model_fields[str(field.field_name)].annotation))
 
 
 class Schedule(Section):
@@ -159,14 +187,20 @@ class Settings(Section):
     @field_validator("network", check_fields=False)
     @classmethod
     def _check_network_kind(cls, network: Any) -> Any:
-        if cls.network_kinds and network.kind not in cls.network_kinds:
+        if not cls.network_kinds:
+            return network
+        kind = _spelt_like(network.kind, cls.network_kinds)
+        if kind not in cls.network_kinds:
             raise ValueError(f"network.kind should be one of {', '.join(cls.network_kinds)}, not {network.kind!r}")
-        return network
+        return network.model_copy(update={"kind": kind})
 
     @model_validator(mode="after")
     def _check_run(self) -> Self:
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give the run's length as either `steps` or `epochs`")
+        for key, limit in _LIMITS.items():  # Not on the fields, which recipes declare anew.
+            if (getattr(self, key) or 0) > limit:
+                raise ValueError(f"`{key}` may be at most {limit:,}")
         if self.accumulate > self.batch_size:
             raise ValueError(f"`accumulate` ({self.accumulate}) exceeds `batch_size` ({self.batch_size})")
         return self

@@ -33,11 +33,18 @@ class Page(Protocol):
         """
 
 
+def on_existing(arguments: Namespace) -> dict[str, bool]:
+    """What to do with results that exist. Only what was asked is passed on, since older models know no skipping."""
+    skipping = {"skip_existing": True} if getattr(arguments, "skip_existing", False) else {}
+    return {"overwrite": arguments.overwrite} | skipping
+
+
 class Commands:
     """The flags, named models and page of one recipe: its `commands_type`, or its entry in `calotype.commands`.
 
     The defaults suit a model whose `predict` turns one image into another. The command line itself adds
-    --out and --overwrite to `prepare`, `template` and `predict`, and --model, --device and --precision to `predict`.
+    --out and --overwrite to `prepare`, `template` and `predict`, and --model, --skip-existing, --device and --precision
+    to `predict`.
     """
 
     summary = ""
@@ -51,7 +58,7 @@ class Commands:
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         """Run the loaded `model` as the parsed `arguments` ask, and write the results."""
-        model.predict_files(arguments.inputs, arguments.out, overwrite=arguments.overwrite)
+        model.predict_files(arguments.inputs, arguments.out, **on_existing(arguments))
 
     def for_each_image(self, arguments: Namespace, work: Callable[[Path, Path], None], *, suffix: str = ".png") -> None:
         """For your own `predict`: call `work(source, target)` for each image among the `inputs` of `arguments`.
@@ -64,7 +71,7 @@ class Commands:
             arguments.out,
             suffixes=IMAGE_SUFFIXES,
             suffix_for=lambda _: suffix,
-            overwrite=arguments.overwrite,
+            **on_existing(arguments),
         )
         process_each(plan, work)
 

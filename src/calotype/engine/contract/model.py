@@ -60,17 +60,18 @@ class Model(nn.Module, Generic[S]):
         """Run the model on `inputs`, which are arrays or PIL images. Each model names its own `options`."""
         raise NotImplementedError
 
-    def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool) -> None:
+    def predict_files(self, inputs: Sequence[Path], out: Path, *, overwrite: bool, skip_existing: bool = False) -> None:
         """What `calotype predict` does for a recipe without `Commands` of its own: `predict` on each image.
 
         Args:
             inputs: Images or folders.
             out: The file or folder to write.
             overwrite: Whether files that exist may be replaced.
+            skip_existing: Whether to leave out the inputs whose results exist.
         """
         if type(self).predict is Model.predict:
             raise CalotypeError(f"{type(self).__name__} has no `predict`. Give it one that takes and returns an image.")
-        plan = plan_outputs(inputs, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite)
+        plan = plan_outputs(inputs, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite, skip_existing=skip_existing)
         process_each(plan, lambda source, target: write_image(target, self.predict(read_rgb(source))))
 
     def fold(self) -> None:

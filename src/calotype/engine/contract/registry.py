@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from calotype.engine.contract.commands import Commands
 from calotype.errors import UsageError
+from calotype.media.files.typed_paths import typed_path
 
 if TYPE_CHECKING:
     from calotype.engine.contract.recipe import Recipe
@@ -45,7 +46,7 @@ def find_recipe(spec: str | RecipeType) -> RecipeType:
         check_named(spec)
         path, _, name = spec.rpartition(":")
         with warnings.catch_warnings():  # A recipe's libraries, such as SciPy, add filters as they are imported.
-            found = getattr(_import_file(Path(path)), name, None) if path else _installed("recipes")[spec].load()
+            found = getattr(_import_file(typed_path(path)), name, None) if path else _installed("recipes")[spec].load()
     if not (isinstance(found, type) and issubclass(found, Recipe)):
         raise UsageError(f"{spec} is not a subclass of calotype.Recipe. Check the class's name.")
     return found

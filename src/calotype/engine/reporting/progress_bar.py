@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
 from typing import Self
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_PER_LINE = 15.0
 _SECONDS_PER_REDRAW = 0.5
+_LONGEST_SECONDS = 1e12  # A timedelta holds little more.
 
 
 class ProgressBar:
@@ -36,14 +38,16 @@ class ProgressBar:
 
     def __exit__(self, *_: object) -> None:
         if self._on_terminal:
-            self._bar.stop()
+            with suppress(OSError):  # The terminal may have been closed.
+                self._bar.stop()
 
     def advance(self, step: int, report: StepReport) -> None:
         for group in report.rates.keys() - report.skipped:
             self._losses[group].append(report.losses[group])
         now, at_an_end = time.monotonic(), step in (self._first + 1, self._total)
         if self._on_terminal and (at_an_end or now - self._drawn > _SECONDS_PER_REDRAW):
-            self._bar.update(self._task, completed=step, description=self._line(step, now), refresh=True)
+            with suppress(OSError):
+                self._bar.update(self._task, completed=step, description=self._line(step, now), refresh=True)
             self._drawn = now
         if at_an_end or now - self._logged > _SECONDS_PER_LINE:
             log.info("%s", self._line(step, now), extra={"on_console": not self._on_terminal})
@@ -52,6 +56,6 @@ class ProgressBar:
 
     def _line(self, step: int, now: float) -> str:
         seconds_per_step = max(now - self._started, 1e-9) / (step - self._first)
-        left = timedelta(seconds=round(seconds_per_step * (self._total - step)))
+        left = timedelta(seconds=round(min(seconds_per_step * (self._total - step), _LONGEST_SECONDS)))
         losses = "".join(f"{name} {fmean(values):.4g}  " for name, values in sorted(self._losses.items()))
         return f"step {step}/{self._total}  {losses}{self._batch_size / seconds_per_step:.1f} samples/s  {left} left"

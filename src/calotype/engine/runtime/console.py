@@ -2,30 +2,41 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from calotype.engine.runtime.host import log_levels, tune_process
 from calotype.errors import CalotypeError, is_out_of_memory
 
 log = logging.getLogger("calotype")
 
+# A message's own further lines are indented, so any other line break came out of a name.
+_CONTROLS = re.compile(r"(?!\n  )[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Show as text what a terminal would obey, such as an escape code in a file's name."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
 
 class MessageFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
+    def formatMessage(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return prefix + super().format(record)
+        return prefix + printable(super().formatMessage(record))
 
 
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a progress bar replaces it while it is shown.
         if getattr(record, "on_console", True):
-            print(self.format(record), file=sys.stderr, flush=True)
+            with suppress(OSError):  # A closed terminal or pipe must not cost the work.
+                print(self.format(record), file=sys.stderr, flush=True)
 
 
 class _ToHost(logging.Handler):
@@ -79,7 +90,7 @@ def exit_code_of(command: Callable[[], object]) -> int:
     # Importing torch makes a million lasting objects; collecting over and over, and at exit, costs a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    with messages_on_stderr():
+    with messages_on_stderr(), _forgiving_streams():
         try:
             command()
         except SystemExit as stop:
@@ -100,3 +111,18 @@ def exit_code_of(command: Callable[[], object]) -> int:
             log.error("Out of memory. Try a smaller input or, on a GPU, --device cpu.")
             return 1
     return 0
+
+
+@contextmanager
+def _forgiving_streams() -> Iterator[None]:
+    """Output that a code page lacks is escaped, and what a lost reader never took does not change the exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

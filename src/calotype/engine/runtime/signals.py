@@ -6,11 +6,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name))
 
 
 @dataclass
@@ -20,7 +20,7 @@ class StopRequest:
 
 @contextmanager
 def deferred_signals() -> Iterator[StopRequest]:
-    """Note SIGINT and SIGTERM instead of dying of them. A second Ctrl-C is obeyed at once."""
+    """Note Ctrl-C, SIGTERM and a hang-up instead of dying of them. A second Ctrl-C is obeyed at once."""
     request = StopRequest()
 
     def note(number: int, _: object) -> None:
@@ -28,11 +28,29 @@ def deferred_signals() -> Iterator[StopRequest]:
             raise KeyboardInterrupt
         request.signal = number
 
-    with preserved_handlers():
-        if _in_main_thread():
-            for number in STOP_SIGNALS:
-                signal.signal(number, note)
+    with _stop_handler(note):
         yield request
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Have SIGTERM and a hang-up raise, as Ctrl-C does, so that unfinished files are removed."""
+
+    def unwind(number: int, _: object) -> None:
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    with _stop_handler(unwind):
+        yield
+
+
+@contextmanager
+def _stop_handler(handler: Callable[[int, object], None]) -> Iterator[None]:
+    with preserved_handlers():
+        for number in STOP_SIGNALS if _in_main_thread() else ():
+            is_under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+            if not is_under_nohup:
+                signal.signal(number, handler)
+        yield
 
 
 @contextmanager
@@ -50,15 +68,6 @@ def preserved_handlers() -> Iterator[None]:
 def _in_main_thread() -> bool:
     """Only that one may set handlers."""
     return threading.current_thread() is threading.main_thread()
-
-
-@contextmanager
-def hang_up_as_terminate() -> Iterator[None]:
-    """Treat a closed terminal as SIGTERM. Under `nohup` it stays ignored."""
-    with preserved_handlers():
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
-        yield
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import signal
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import pairwise
 from numbers import Number
 from typing import Any
@@ -30,7 +31,7 @@ from calotype.errors import CalotypeError, UsageError
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 20
-_PIPED_BYTES = 2**18
+_PIPED_BYTES = 2**18  # Opening shared memory waits for the busy worker, which takes longer than piping this much.
 
 
 def steps_per_epoch(sample_count: int, batch_size: int) -> int:
@@ -148,7 +149,7 @@ def _load_in_workers(batches: StepBatches, steps: range, workers: int, device: t
             batch_size=None,
             sampler=steps,
             num_workers=workers,
-            collate_fn=_small_by_value if device.type == "cpu" else _unchanged,
+            collate_fn=partial(_packed, piped_bytes=_PIPED_BYTES if device.type == "cpu" else -1),
             pin_memory=device.type == "cuda",
             worker_init_fn=_start_worker,
         )
@@ -202,17 +203,24 @@ def _start_worker(_: int) -> None:
     exit_with_parent()
 
 
-def _small_by_value(result: Any) -> Any:
-    """Opening a tensor in shared memory waits for the busy worker, which takes longer than piping a small array."""
+def _packed(result: Any, piped_bytes: int) -> Any:
+    """Put each tensor in shared memory or, as an array, into the pipe.
+
+    The loader would do it on a thread that drops the batch when that memory is full, as a container's 64 MB soon is.
+    """
 
     def pack(tensor: Tensor) -> Any:
-        if tensor.layout == torch.strided and tensor.nbytes <= _PIPED_BYTES:
-            with suppress(TypeError):  # NumPy lacks some types, such as bfloat16 and the float8 ones.
+        if tensor.layout != torch.strided:
+            return tensor
+        with suppress(TypeError):  # NumPy lacks some types, such as bfloat16 and the float8 ones.
+            if tensor.nbytes <= piped_bytes:
                 return tensor.numpy(force=True)
-        return tensor
+        try:
+            return tensor.share_memory_()
+        except RuntimeError:
+            return tensor.numpy(force=True)
 
-    return tree_map_only(Tensor, pack, result)
-
-
-def _unchanged(result: Any) -> Any:
-    return result
+    try:
+        return tree_map_only(Tensor, pack, result)
+    except TypeError:
+        return CalotypeError("Shared memory is full. Use --workers 0, or give Docker a larger --shm-size.")

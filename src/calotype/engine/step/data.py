@@ -12,6 +12,7 @@ from calotype.engine.contract.registry import RecipeType
 from calotype.engine.contract.samples import Data, DataSource, Samples, as_samples
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import warn_of
+from calotype.media.files.typed_paths import typed_path
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def as_data(given: Any) -> Data:
 def _root(recipe: RecipeType, folder: str | PathLike[str] | None, split: str) -> Path:
     if folder is None and recipe.needs_data:
         raise UsageError(f"Name the {split} data with --data.")
-    root = Path(folder or "")
+    root = typed_path(folder or "")
     if not root.exists():
         raise CalotypeError(f"The data folder {root} does not exist. Check --data.")
     return root

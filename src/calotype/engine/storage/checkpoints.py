@@ -34,6 +34,8 @@ class Progress(BaseModel):
     """Whether thinning must spare this checkpoint."""
     conditions: dict[str, Any] = {}
     """What else decides a step's exact bits: device, precision, threads, processes and sample count."""
+    data_files: str | None = None
+    """A summary of the names and sizes in the data folder."""
     log_sizes: dict[str, int] = {}
     """How long each append-only file was, so that a resume can cut off what came after."""
 

@@ -11,6 +11,7 @@ from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.registry import RecipeType, find_recipe
 from calotype.engine.storage.model_file import METADATA_KEY
 from calotype.errors import CalotypeError
+from calotype.media.files.finding import utf8_path
 
 _TORCH_SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".tar")
 UNKNOWN_TERMS = "not stated in the file; see where it was published"
@@ -42,7 +43,7 @@ def is_foreign(path: Path) -> bool:
     if not path.is_file():
         return False
     try:
-        with safe_open(path, "pt") as tensors:
+        with utf8_path(path) as name, safe_open(name, "pt") as tensors:
             return METADATA_KEY not in (tensors.metadata() or {})
     except SafetensorError:
         return path.suffix.lower() in _TORCH_SUFFIXES

@@ -30,6 +30,7 @@ from calotype.engine.storage.model_file import (
 )
 from calotype.engine.storage.parameter_budget import ParameterBudget
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.files.typed_paths import typed_text
 from calotype.media.weights import hub
 from calotype.nn.weights import load_strictly, plain_state
 
@@ -60,7 +61,7 @@ class StoredModel:
 
 def open_model(model: str | PathLike[str], recipe: str | RecipeType | None = None) -> StoredModel:
     """Read what a path, `hf:OWNER/REPO[/FILE]` or a name stands for, and check that it belongs to `recipe`."""
-    text = fspath(model)
+    text = typed_text(fspath(model))
     if not text:
         raise UsageError("The model's name is empty. If it comes from a shell variable, check that it is set.")
     if Path(text).exists():

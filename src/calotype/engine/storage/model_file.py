@@ -15,6 +15,7 @@ from torch import Tensor
 from calotype.engine.contract.model import Facts, Model
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.errors import CalotypeError
+from calotype.media.files.finding import utf8_path
 from calotype.nn.weights import with_plain_names
 
 FORMAT_VERSION = 1
@@ -79,7 +80,7 @@ def locate_model(path: Path) -> Path:
 def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
     """Return a model file's content, checked against its checksum."""
     try:
-        with safe_open(path, "pt") as file:
+        with utf8_path(path) as address, safe_open(address, "pt") as file:
             content = _header_content(path, (file.metadata() or {}).get(METADATA_KEY))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dictionary
         header = Header.model_validate(content)

@@ -1,13 +1,14 @@
 """The folder that `calotype prepare` writes: ordinary files and a versioned manifest."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from calotype.atomic import atomic_path, remove
+from calotype.atomic import atomic_path, remove, write_text
 from calotype.errors import CalotypeError
 from calotype.media.text.yaml_json import read_json
 
@@ -32,7 +33,7 @@ def preparing(out: Path, recipe: str, *, sources: list[Path], overwrite: bool) -
     with atomic_path(out) as folder:
         folder.mkdir()
         yield folder, manifest
-        (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
+        write_text(folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False))
         _check_target(out, sources, overwrite)  # Files may have been put there meanwhile.
         if out.exists():
             out.rename(replaced)
@@ -40,7 +41,7 @@ def preparing(out: Path, recipe: str, *, sources: list[Path], overwrite: bool) -
 
 
 def _check_target(out: Path, sources: list[Path], overwrite: bool) -> None:
-    if out.is_mount() or out == Path.cwd():
+    if os.path.ismount(out) or out == Path.cwd():
         raise CalotypeError(f"{out} cannot be replaced by a new folder. Name a folder inside it as --out.")
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return

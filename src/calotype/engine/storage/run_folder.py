@@ -58,6 +58,14 @@ class RunFolder:
         except OSError as error:
             raise write_error(self.path, error) from error
 
+    def check_in_place(self) -> None:
+        """A save would make the old path anew, without the lock and the rest of the run."""
+        if not self.provenance.exists():
+            raise CalotypeError(
+                f"The run folder {self.path} was moved or deleted, so training stops. "
+                "To go on from its last checkpoint, run the command again with --out naming its new place."
+            )
+
     def unlock(self) -> None:
         self._lock.release(force=True)
 

@@ -31,6 +31,7 @@ from calotype.engine.training.plan import Plan, make_plan
 from calotype.engine.training.request import Request
 from calotype.engine.training.run import run_process
 from calotype.errors import UsageError
+from calotype.media.files.typed_paths import typed_path
 
 PathName = str | PathLike[str]
 
@@ -53,7 +54,7 @@ def train(
 ) -> Path:
     """Train or resume a run, as `calotype train` does, and return its folder.
 
-    After SIGINT or SIGTERM the run is saved, and then KeyboardInterrupt or SystemExit is raised.
+    After SIGINT, SIGTERM or SIGHUP the run is saved, and then KeyboardInterrupt or SystemExit is raised.
 
     Args:
         recipe: An installed recipe's name, a subclass of `Recipe`, or "path/to/file.py:Class".
@@ -79,7 +80,7 @@ def train(
     folder = fspath(data) if isinstance(data, str | PathLike) else None
     given = as_data(data) if data is not None and folder is None else None
     files = [config] if isinstance(config, str | PathLike) else config
-    layers = [read_settings_file(Path(file)) for file in files]
+    layers = [read_settings_file(typed_path(file)) for file in files]
     with preserved_interpreter(), preserved_generators(), messages_to_host():
         recipe_type = find_recipe(recipe)
         request = Request(

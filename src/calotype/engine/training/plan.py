@@ -101,7 +101,7 @@ def _resumed(
     refused = [change for key, change in changes.items() if not _may_change(key, settings)]
     if refused:
         raise UsageError(
-            f"{folder.path} cannot resume with these settings changed:\n  " + "\n  ".join(refused) + "\n"
+            f"{folder.path} cannot resume with these settings changed:\n  " + "\n  ".join(refused) + "\n  "
             f"Leave them as they were, or start a new run with another --out (and --init {folder.path})."
         )
     if request.init:

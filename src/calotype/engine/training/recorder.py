@@ -56,6 +56,7 @@ class Recorder:
         self._reported = time.monotonic()
 
     def step(self, report: StepReport, seconds: float, waited: float) -> None:
+        self.folder.check_in_place()
         entry: dict[str, Any] = {
             "losses": report.losses,
             "rates": report.rates,
@@ -70,6 +71,7 @@ class Recorder:
         self.callbacks.call("on_step", self.run.progress.step, scalars)
 
     def validation(self, result: dict[str, Any]) -> None:
+        self.folder.check_in_place()
         step, merit = self.run.progress.step, result["merit"]
         scalars = {f"validation/{name}": value for name, value in result["losses"].items()}
         scalars |= {f"scores/{name}": value for name, value in result["scores"].items()}
@@ -86,6 +88,7 @@ class Recorder:
         self.callbacks.call("on_validation", step, metrics)
 
     def previews(self, previews: Mapping[str, Tensor | dict[str, Any]]) -> None:
+        self.folder.check_in_place()
         step = self.run.progress.step
         for name, preview in previews.items():
             path = self.folder.preview_path(step, name, ".json" if isinstance(preview, dict) else ".png")
@@ -97,6 +100,7 @@ class Recorder:
                 self.callbacks.call("on_picture", step, name, path)
 
     def checkpoint(self) -> None:
+        self.folder.check_in_place()
         updater, progress = self.run.updater, self.run.progress
         weights = self.run.saved.current()
         spoilt = [name for name, tensor in weights.items() if not tensor.isfinite().all()]
@@ -117,6 +121,7 @@ class Recorder:
             self.report()
 
     def report(self) -> None:
+        self.folder.check_in_place()
         self.history.flush()
         write_report(self.folder, self._header(), self.run.updater.recipe)
         self._reported = time.monotonic()

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from calotype.errors import UsageError
+from calotype.media.files.typed_paths import typed_text
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Request:
         for flag in ("data", "out", "preset", "init"):
             if getattr(self, flag) == "":
                 raise UsageError(f"--{flag} is empty. If it comes from a shell variable, check that it is set.")
+        for flag in ("data", "out", "init"):
+            if path := getattr(self, flag):
+                object.__setattr__(self, flag, typed_text(path))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)
@@ -41,5 +45,5 @@ class Request:
         options = {"data": self.data, "out": self.out, "device": self.device, "precision": self.precision}
         for flag, value in (options | {"processes": self.processes}).items():
             if value is not None and (value != "auto" or flag in ("data", "out")):
-                words += [f"--{flag}", str(value)]
+                words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
         return shlex.join(words)

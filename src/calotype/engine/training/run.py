@@ -4,12 +4,14 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from calotype.atomic import write_text
+from calotype.engine.config.resolve import resolve
 from calotype.engine.contract.callback import Callback
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.contract.samples import Data
@@ -21,9 +23,11 @@ from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import Placement, Processes, joined
 from calotype.engine.runtime.host import log_levels
 from calotype.engine.step import batches, evaluation
+from calotype.engine.storage.checkpoints import Progress
 from calotype.engine.storage.run_folder import FORMAT_VERSION, RunFolder
 from calotype.engine.training.build import TrainingState, build_training
 from calotype.engine.training.callbacks import Callbacks, EarlyStopping
+from calotype.engine.training.data_listing import summarise_files
 from calotype.engine.training.loop import Loop
 from calotype.engine.training.plan import Plan, make_plan
 from calotype.engine.training.recorder import recording
@@ -32,6 +36,8 @@ from calotype.errors import CalotypeError, UsageError, is_out_of_memory
 from calotype.media.text.yaml_json import dump_yaml
 
 log = logging.getLogger("calotype")
+
+_LENGTH_KEYS = ("steps", "epochs")
 
 # The main process speaks for the job, but only the one that meets a bad sample can name it.
 _QUIET_RANK = {log.name: logging.ERROR, batches.log.name: logging.WARNING, evaluation.log.name: logging.WARNING}
@@ -95,9 +101,38 @@ def _start(
     plan = processes.run_on_main(plan_under_lock)
     run = build_training(recipe, plan, runtime, processes, data)
     EarlyStopping.check(run)
+    plan = _without_idle_changes(plan, run)
     _announce(request, plan, run)
+    if plan.data and processes.is_main and not request.data_in_memory:
+        _compare_data_files(Path(plan.data), folder, run.progress)
     processes.run_on_main(lambda: _begin(folder, request, recipe, plan, run))
     return run
+
+
+def _without_idle_changes(plan: Plan, run: TrainingState) -> Plan:
+    """A start that will take no step must leave the folder saying how its weights were made."""
+    if not (plan.resume and (run.progress.step == run.updater.timeline.total_steps or EarlyStopping(run).is_due)):
+        return plan
+    length = {key: plan.settings[key] for key in _LENGTH_KEYS}
+    idle = [change for change in plan.changes if change.partition(":")[0] not in (*_LENGTH_KEYS, "data")]
+    if not idle:
+        return plan
+    log.warning("No step is left, so these are not applied: %s. To go on, raise --steps too.", "; ".join(idle))
+    settings = resolve(type(run.updater.settings), plan.resume.header.settings, length).model_dump(mode="json")
+    run.header.settings = settings
+    return replace(plan, settings=settings, changes=tuple(each for each in plan.changes if each not in idle))
+
+
+def _compare_data_files(data: Path, folder: RunFolder, progress: Progress) -> None:
+    before, progress.data_files = progress.data_files, summarise_files(data, folder.path)
+    if before not in (None, progress.data_files):
+        log.warning(
+            "The names or sizes of the files in %s have changed since the last start: %s -> %s. "
+            "The run may not match an unbroken one.",
+            data,
+            before,
+            progress.data_files,
+        )
 
 
 def _runtime(request: Request, placement: Placement | None) -> Runtime:

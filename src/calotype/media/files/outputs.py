@@ -1,8 +1,11 @@
 """Where results go: never onto an input, onto each other, or unasked onto an older file."""
 
+import logging
 import re
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, count
+from os.path import commonpath
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,6 +18,9 @@ from calotype.media.files.finding import (
     comparable,
     find_files,
 )
+from calotype.media.files.progress import with_progress
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -29,9 +35,8 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = F
 def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
     """`check_output` for many files at once."""
     try:
-        for folder in {folder for target in targets for folder in target.parents}:
-            if folder.is_file():
-                raise CalotypeError(f"{folder} is a file, so nothing can go inside it. Choose another --out.")
+        for folder in {target.parent for target in targets}:
+            _check_folder(folder)
         existing = [target for target in targets if target.exists()]
         protected = {_identity(path) for path in inputs if path.exists()} if existing else set()
     except OSError as error:
@@ -43,7 +48,16 @@ def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bo
             raise CalotypeError(f"{target} is a folder or a device, not a file. Choose another --out.")
     if existing and not overwrite:
         others = f", as do {len(existing) - 1} more outputs" if len(existing) > 1 else ""
-        raise CalotypeError(f"{existing[0]} already exists{others}. Choose another --out, or pass --overwrite.")
+        flags = "--overwrite or --skip-existing" if len(targets) > 1 else "--overwrite"
+        raise CalotypeError(f"{existing[0]} already exists{others}. Choose another --out, or pass {flags}.")
+
+
+def unfinished(plan: Sequence[tuple[T, Path]]) -> list[tuple[T, Path]]:
+    """The part of a plan whose results are not there yet. A result that is there is whole."""
+    left = [(source, target) for source, target in plan if not target.exists()]
+    if len(left) < len(plan):
+        log.info("%d of %d results exist already, and are kept.", len(plan) - len(left), len(plan))
+    return left
 
 
 def plan_outputs(
@@ -53,6 +67,7 @@ def plan_outputs(
     suffixes: Collection[str],
     suffix_for: Callable[[Path], str] = lambda _: ".png",
     overwrite: bool = False,
+    skip_existing: bool = False,
 ) -> list[tuple[Path, Path]]:
     """Give each input file its output: `out` itself, or its place in `out` as a mirror of the input."""
     sources = _list_sources(inputs, out, suffixes)
@@ -69,8 +84,9 @@ def plan_outputs(
     else:
         names = _distinct_names([(name, suffix_for(source)) for source, name in sources.items()])
         targets = [out / name for name in names]
-    check_outputs(targets, sources, overwrite)
-    return list(zip(sources, targets, strict=True))
+    check_outputs(targets, sources, overwrite or skip_existing)
+    plan = list(zip(sources, targets, strict=True))
+    return unfinished(plan) if skip_existing else plan
 
 
 class Failures:
@@ -104,8 +120,25 @@ class Failures:
 def process_each(plan: Sequence[tuple[Path, Path]], work: Callable[[Path, Path], None]) -> None:
     """Call `work(source, target)` for the whole plan; the files that failed are listed at the end."""
     with Failures(plan) as failures:
-        for source, target in plan:
+        for source, target in with_progress(plan, len(plan), "Files"):
             failures.attempt(source, work, source, target)
+
+
+def say_written(plan: Sequence[tuple[Path, Path]]) -> None:
+    targets = [target for _, target in plan]
+    if targets:
+        log.info("Wrote %s.", targets[0] if len(plan) == 1 else f"{len(plan)} files in {commonpath(targets)}")
+
+
+def _check_folder(folder: Path) -> None:
+    """Only writing tells: permissions say nothing of a read-only disk."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if nearest.is_file():
+        raise CalotypeError(f"{nearest} is a file, so nothing can go inside it. Choose another --out.")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise CalotypeError(f"Cannot write in {nearest}: {error.strerror}. Choose another --out.") from error
 
 
 def _list_sources(inputs: Sequence[Path], out: Path, suffixes: Collection[str]) -> dict[Path, Path]:

@@ -20,6 +20,8 @@ class Picture:
     profile: bytes | None = None
     """The ICC profile of these RGB pixels; without one they are sRGB."""
     tags: Tags = field(default_factory=Tags)
+    was_grey: bool = False
+    """Whether its file had one channel. It is then written with one, unless it has gained colour."""
 
 
 def eight_bit(samples: Pixels) -> Pixels:
@@ -30,11 +32,12 @@ def eight_bit(samples: Pixels) -> Pixels:
 
 
 def on_white(pixels: Pixels, alpha: Pixels | None) -> Pixels:
-    """Lay 8-bit pixels on a white background."""
+    """Lay pixels on a white background."""
     if alpha is None:
         return pixels
-    ink = (255 - pixels) * alpha[..., None].astype(np.uint16)
-    return np.asarray(255 - (ink + 127) // 255, np.uint8)
+    white = np.iinfo(pixels.dtype).max
+    ink = (white - pixels) * alpha[..., None].astype(np.min_scalar_type(white * white))
+    return np.asarray(white - (ink + white // 2) // white, pixels.dtype)
 
 
 def upright(samples: Pixels, orientation: object) -> Pixels:

@@ -10,6 +10,7 @@ from PIL import Image
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import open_file
 from calotype.media.files.log_once import log_once
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.images.colour import cmyk_to_srgb, grey_to_srgb, srgb_pixels, usable_profile
 from calotype.media.images.decoding import decode, from_pillow, refusing_damage
 from calotype.media.images.picture import (
@@ -40,7 +41,7 @@ def read_picture(path: Path) -> Picture:
 
 def read_rgb(path: str | Path) -> Pixels:
     """Return the image at `path` as height x width x 3, uint8: upright, in sRGB, laid on white."""
-    return _rgb(read_raw(Path(path)), str(path))
+    return _rgb(read_raw(typed_path(path)), str(path))
 
 
 def read_grey(path: Path) -> Pixels:
@@ -73,7 +74,7 @@ def read_raw(path: Path) -> RawImage:
 
 def _as_raw(image: ImageLike) -> tuple[RawImage, str]:
     if isinstance(image, str | Path):
-        return read_raw(Path(image)), str(image)
+        return read_raw(typed_path(image)), str(image)
     if isinstance(image, Image.Image):
         with refusing_damage("The image"):
             return from_pillow(image), "The image"
@@ -116,7 +117,7 @@ def _picture(raw: RawImage, source: str) -> Picture:
         return Picture(np.ascontiguousarray(colour), alpha, profile)
     if raw.mode == "CMYK":
         return Picture(cmyk_to_srgb(colour, profile), alpha)
-    return Picture((grey_to_srgb(colour, profile) if profile else colour).repeat(3, axis=2), alpha)
+    return Picture((grey_to_srgb(colour, profile) if profile else colour).repeat(3, axis=2), alpha, was_grey=True)
 
 
 def _unsigned(samples: Pixels, source: str) -> Pixels:

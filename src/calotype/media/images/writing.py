@@ -16,6 +16,7 @@ from PIL.ExifTags import Base
 from calotype import atomic
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import WRITTEN_IMAGE_SUFFIXES
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.images.colour import srgb_pixels
 from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
 from calotype.media.images.tags import Tags
@@ -45,7 +46,7 @@ def write_image(path: str | Path, pixels: Pixels, *, synthetic: bool = False) ->
         pixels: Grey (height x width) or sRGB (height x width x 3), as uint8 or uint16.
         synthetic: Whether to label the picture as generated, in its metadata.
     """
-    write_picture(Path(path), Picture(pixels), synthetic=synthetic)
+    write_picture(typed_path(path), Picture(pixels), synthetic=synthetic)
 
 
 def write_picture(path: Path, picture: Picture, *, keep_location: bool = False, synthetic: bool = False) -> None:
@@ -63,6 +64,8 @@ def write_picture(path: Path, picture: Picture, *, keep_location: bool = False, 
         picture = replace(picture, tags=Tags(dpi=picture.tags.dpi))
     elif not keep_location:
         picture = replace(picture, tags=replace(picture.tags, location={}))
+    if picture.was_grey and _keeps_one_channel(picture, suffix):
+        picture = replace(picture, pixels=picture.pixels[..., 0])
     if suffix == ".png":
         content = _encode_png(picture, synthetic)
     elif suffix in _EIGHT_BIT_FORMATS:
@@ -70,6 +73,11 @@ def write_picture(path: Path, picture: Picture, *, keep_location: bool = False, 
     else:
         content = _encode_tiff(picture, synthetic)
     atomic.write_bytes(path, content)
+
+
+def _keeps_one_channel(picture: Picture, suffix: str) -> bool:
+    fits = picture.alpha is None or suffix in (".png", ".tif", ".tiff")
+    return fits and bool((picture.pixels == picture.pixels[..., :1]).all())
 
 
 def _samples(pixels: Pixels, alpha: Pixels | None) -> Pixels:

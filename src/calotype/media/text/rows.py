@@ -15,6 +15,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES
 from calotype.media.files.limits import MAX_TABLE_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS
 from calotype.media.text.reading import read_text
+from calotype.media.text.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Sheet:
 
     def __init__(self, path: Path, is_value: Callable[[str], bool]) -> None:
         self.path, self._is_value = path, is_value
-        text = read_text(path)
+        text = read_workbook(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text(path)
         if text.count("\n") > MAX_TABLE_ROWS:
             raise CalotypeError(f"{path} is past the limit of {MAX_TABLE_ROWS:,} rows. Split it into parts.")
         self._lines = text.split("\n")
@@ -137,7 +138,7 @@ class Sheet:
         values = text[name.end() :].split()
         return [name[1], *values]
 
-    def _count_values(self, separator: str) -> tuple[bool, int]:
+    def _count_values(self, separator: str) -> tuple[bool, int, int]:
         """The right separator lays bare the most values. CSV sniffers are misled by commas and quotes in names."""
         rows = []
         with suppress(CalotypeError):  # Under the wrong separator, quotation marks seem misplaced.
@@ -145,14 +146,17 @@ class Sheet:
                 rows.append(row)
         # Rows of images count first, since the "No" of a heading such as "No Beard" is no value.
         beside_images = sum(self._values_in(row) for row in rows if _names_image(row))
-        return beside_images > 0, beside_images or sum(map(self._values_in, rows))
+        return beside_images > 0, beside_images or sum(map(self._values_in, rows)), sum(map(_describes_image, rows))
 
     def _values_in(self, row: Row) -> int:
         return sum(map(self._is_value, row.cells)) if len(row.cells) > 1 else 0
 
     def _find_start(self, sample: list[Row]) -> int:
         counts = [self._values_in(row) for row in sample]
-        if not any(counts):
+        if not any(counts):  # Its columns may hold categories.
+            for index, row in enumerate(sample):
+                if _describes_image(row):
+                    return index
             raise CalotypeError(f"{self.path} has no row with a file name and its values, such as 'a.jpg,1'.")
         usual = median_low(count for count in counts if count)
         likely = [_names_image(row) and not self._is_remark(row) for row in sample]
@@ -229,6 +233,10 @@ def _has_file_heading(row: Row) -> bool:
 
 def _names_image(row: Row) -> bool:
     return any(map(_IMAGE_NAME.search, row.cells))
+
+
+def _describes_image(row: Row) -> bool:
+    return len(_trimmed(row.cells)) > 1 and _names_image(row)
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Tables of yes/no attributes and of splits, with one row for each image."""
+"""Tables of attributes and of splits, with one row for each image."""
 
 import logging
 import re
@@ -18,6 +18,7 @@ from calotype.media.text.rows import Row, Sheet
 log = logging.getLogger(__name__)
 
 _NO, _YES, _MINUS_ONE, _OTHER = 0, 1, 2, 255
+_MOST_CATEGORIES = 32
 
 
 def _meanings(spellings: dict[int, str]) -> dict[str, int]:
@@ -58,25 +59,31 @@ class AttributeTable:
 
 
 def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
-    """The `chosen` attributes, whatever the other columns hold; by default, every column of yes and no."""
+    """The `chosen` attributes, whatever the other columns hold; by default, every column of yes and no.
+
+    A column of categories gives an attribute for each, such as `hair_red`, if it is chosen or there is no other.
+    """
     columns = _Columns(path, _ANSWERS)
-    usable, unusable = [], {}
-    for column in columns.named():
-        fault = _find_fault(columns, column)
-        if fault is None:
-            usable.append(column)
-        elif not chosen and _is_meant_as_attribute(columns, column):
+    faults = {column: _find_fault(columns, column) for column in columns.named()}
+    usable = [column for column, fault in faults.items() if fault is None]
+    wanted = [column for column in faults if _is_asked_for(columns.sheet.names[column], chosen, not usable)]
+    categories = columns.add_categories([column for column in wanted if faults[column]])
+    unusable = {}
+    for column, fault in faults.items():
+        if column in categories:
+            usable += categories[column]
+        elif fault and not chosen and _is_meant_as_attribute(columns, column):
             raise fault
-        else:
-            unusable[columns.sheet.names[column]] = str(fault)
+        elif fault:
+            unusable[columns.names[column]] = str(fault)
     if not usable:
         raise CalotypeError(next(iter(unusable.values()), f"{path} has no named column of yes and no. Add one."))
     rows = columns.distinct_rows(usable)
-    names = [columns.sheet.names[column] for column in usable]
     codes = columns.codes[np.ix_(list(rows.values()), usable)]
-    table = AttributeTable(names, list(rows), codes == _YES, unusable)
+    table = AttributeTable([columns.names[column] for column in usable], list(rows), codes == _YES, unusable)
     if chosen:
-        return table.select(chosen)
+        members = {_key(columns.names[key]): [columns.names[each] for each in own] for key, own in categories.items()}
+        return table.select([member for name in chosen for member in members.get(_key(name), [name])])
     if unusable:
         log.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
     return table
@@ -127,6 +134,22 @@ class _Columns:
             codes.extend(map(code, cells))
         self._faulty_rows: dict[int, Row] = {}
         self.codes = np.frombuffer(codes, np.uint8).reshape(-1, len(self.sheet.names))
+        self.names = list(self.sheet.names)
+
+    def add_categories(self, columns: list[int]) -> dict[int, range]:
+        """For each of `columns` that holds categories, add a column of yes and no for each, and return those."""
+        cells: dict[int, list[str]] = {column: [] for column in columns}
+        for row in self.sheet if columns else ():
+            for column, own in cells.items():
+                own.append(_key(row.cells[column]))
+        added = {}
+        for column, own in cells.items():
+            values = sorted(set(own))
+            if 1 < len(values) <= _MOST_CATEGORIES and len(values) < len(own) and all(map(_is_category, values)):
+                added[column] = range(len(self.names), len(self.names) + len(values))
+                self.names += [f"{self.names[column]}_{value}" for value in values]
+                self.codes = np.hstack([self.codes, np.equal.outer(own, values).astype(np.uint8)])
+        return added
 
     def named(self) -> list[int]:
         """The columns to look at: not the files, nor the row numbers that pandas writes before them."""
@@ -169,6 +192,15 @@ def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
         rarer = min(codes == _NO, codes == _MINUS_ONE, key=np.count_nonzero)
         return columns.fault(rarer, column, "It mixes 0 and -1, so one may mean unknown. Use one of them for no.")
     return None
+
+
+def _is_asked_for(column: str, chosen: Sequence[str], by_default: bool) -> bool:
+    return any(f"{_key(name)}_".startswith(f"{_key(column)}_") for name in chosen) if chosen else by_default
+
+
+def _is_category(value: str) -> bool:
+    """Numbers and answers point to a slip or a measure. But beside "m", "f" is not "false"."""
+    return any(map(str.isalpha, value)) and (value not in _ANSWERS or value == "f")
 
 
 def _is_meant_as_attribute(columns: _Columns, column: int) -> bool:

@@ -7,18 +7,22 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import filetype
+
 from calotype.errors import CalotypeError
-from calotype.media.files.finding import open_file
+from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES, open_file
 from calotype.media.files.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
 from calotype.media.files.log_once import log_once
 from calotype.media.images.truncation import is_cut_off
 
 # Playlists are left out: they would have FFmpeg open whatever files and addresses they name.
 _OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,dv,gif,h264,hevc,yuv4mpegpipe",
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,dv,rm,nut,gif,"
+    "mpegvideo,m4v,h264,hevc,mjpeg,jpeg_pipe,ivf,obu,yuv4mpegpipe",
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_FRAME_PIXELS),
 }
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 DEFAULT_RATE = Fraction(25)
 
 
@@ -49,6 +53,18 @@ def open_container(path: Path) -> Iterator[Any]:
         raise CalotypeError(
             f"{path} is damaged, or not in a known video format ({error.strerror}). Copy or export it again."
         ) from error
+
+
+def is_video(path: Path) -> bool:
+    """By the suffix or, if that is unknown, by the content."""
+    suffix = path.suffix.lower()
+    if suffix in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
+        return suffix in VIDEO_SUFFIXES
+    try:
+        with open_container(path) as container:
+            return not (filetype.is_image(path) or container.format.name == "jpeg_pipe")
+    except CalotypeError:
+        return False
 
 
 def picture_stream(container: Any, path: Path) -> Any:
@@ -111,10 +127,10 @@ def timed_frames(stream: Any, path: Path) -> Generator[tuple[Any, Fraction], Non
 def _frames(stream: Any) -> Iterator[Any]:
     import av
 
-    packets = stream.container.demux(stream)
+    packets, decoder = stream.container.demux(stream), _decoder(stream)
     for packet in packets:
         try:
-            first_frames = packet.decode()
+            first_frames = decoder.decode(packet)
         except av.InvalidDataError:  # A broadcast recording starts between key frames.
             if packet.is_keyframe:
                 raise
@@ -123,7 +139,19 @@ def _frames(stream: Any) -> Iterator[Any]:
             yield from first_frames
             break
     for packet in packets:
-        yield from packet.decode()
+        yield from decoder.decode(packet)
+
+
+def _decoder(stream: Any) -> Any:
+    """FFmpeg's own decoders pass over a WebM's alpha, and would show the colours that it hides."""
+    from av import CodecContext
+
+    usual, tags = stream.codec_context, {name.lower(): value for name, value in stream.metadata.items()}
+    if tags.get("alpha_mode") != "1" or usual.name not in _ALPHA_DECODERS:
+        return usual
+    decoder = CodecContext.create(_ALPHA_DECODERS[usual.name], "r")
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    return decoder
 
 
 def _check_count(count: int, path: Path) -> None:

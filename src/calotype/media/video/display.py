@@ -33,7 +33,7 @@ _ORIENTATIONS = {
 class Display:
     """The conversion that a clip's first frame calls for."""
 
-    def __init__(self, first: Any, pixel_aspect: Fraction, path: Path) -> None:
+    def __init__(self, first: Any, pixel_aspect: Fraction, path: Path, *, keep_depth: bool) -> None:
         from av.video.reformatter import Interpolation, VideoReformatter
 
         self._reformatter = VideoReformatter()
@@ -60,7 +60,10 @@ class Display:
         if first.color_trc in HDR_TRANSFERS:
             log.warning("%s is HDR; tone-mapping it to standard range, which dims its highlights.", path)
         self._space = (first.color_primaries, first.color_trc)
-        if first.color_trc in HDR_TRANSFERS or first.color_primaries in WIDE_PRIMARIES:
+        self._is_converted = first.color_trc in HDR_TRANSFERS or first.color_primaries in WIDE_PRIMARIES
+        is_deep = max(component.bits for component in first.format.components) > 8
+        self._stays_deep = keep_depth and is_deep
+        if self._is_converted or self._stays_deep:
             self._options["format"] = "rgba64le" if has_alpha else "rgb48le"
 
     def pixels(self, frame: Any) -> Pixels:
@@ -71,8 +74,9 @@ class Display:
         if frame.colorspace == _UNSPECIFIED and max(self._stored) >= _HD_SIDE:
             frame.colorspace = BT709
         samples = self._reformatter.reformat(frame, **self._options).to_ndarray()
-        if samples.dtype == np.uint16:
+        if self._is_converted:
             samples[..., :3] = to_srgb(samples[..., :3], *self._space)
+        if not self._stays_deep:
             samples = eight_bit(samples)
         if samples.shape[2] == 4:
             samples = on_white(samples[..., :3], samples[..., 3])

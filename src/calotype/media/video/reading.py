@@ -17,7 +17,7 @@ _SAME_MOMENT = Fraction(1, 1000)
 
 class Frame(NamedTuple):
     pixels: Pixels
-    """Height x width x 3, uint8, upright RGB."""
+    """Height x width x 3, upright RGB."""
     time: Fraction
     """Seconds from the first frame."""
 
@@ -25,7 +25,8 @@ class Frame(NamedTuple):
 class VideoReader:
     """Iterate for the frames. Each iteration decodes the file anew, to its real end, in constant memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, keep_depth: bool = False) -> None:
+        """With `keep_depth`, a clip of more than 8 bits gives uint16."""
         self.path = path
         with open_container(path) as container:
             stream = picture_stream(container, path)
@@ -33,11 +34,14 @@ class VideoReader:
             if first is None:
                 raise CalotypeError(f"{path} has no frame that can be decoded. Copy or export it again.")
             self.rate = frame_rate(stream)
+            seconds = Fraction(container.duration or 0, 1_000_000)
+            self.stated_length: int | None = stream.frames or round(seconds * self.rate) or None
+            """Frames, as the file claims. Only decoding can tell."""
             self.tick = Fraction(stream.time_base)
             """The unit of the file's clock, in seconds."""
             self.start = first[1]
             """The first frame's time on that clock."""
-            self._display = Display(first[0], Fraction(stream.sample_aspect_ratio or 1), path)
+            self._display = Display(first[0], Fraction(stream.sample_aspect_ratio or 1), path, keep_depth=keep_depth)
         self.width, self.height = self._display.size
         self._last_frame: dict[Fraction, Fraction] = {}
         self._passes: WeakSet[Generator[Any, None, None]] = WeakSet()

@@ -16,6 +16,7 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.images.picture import Pixels
 from calotype.media.images.tones import BT709
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_SOURCE_TYPE
+from calotype.media.video.chapters import copy_chapters
 from calotype.media.video.decoding import DEFAULT_RATE, codec_threads, local_address
 from calotype.media.video.reading import VideoReader
 from calotype.media.video.sound import Sound
@@ -28,6 +29,8 @@ class _Format(NamedTuple):
     codec: str
     pixels: str
     options: dict[str, str]
+    deep_pixels: str | None = None
+    """For more than 8 bits. Few players open such H.264, and PyAV's VP9 cannot write it."""
 
 
 # Without B-frames, packets leave in the order shown, so uneven frame times survive exactly.
@@ -36,7 +39,7 @@ _FORMATS = {
     ".mp4": _Format("mp4", "libx264", "yuv420p", _H264),
     ".m4v": _Format("mp4", "libx264", "yuv420p", _H264),
     ".mov": _Format("mov", "libx264", "yuv420p", _H264),
-    ".mkv": _Format("matroska", "ffv1", "bgr0", {}),
+    ".mkv": _Format("matroska", "ffv1", "bgr0", {}, "gbrp16le"),
     ".webm": _Format("webm", "libvpx-vp9", "yuv420p", {"crf": "14", "b": "0", "cpu-used": "4", "row-mt": "1"}),
 }
 _RGB_MATRIX, _LIMITED_RANGE, _FULL_RANGE = 0, 1, 2
@@ -82,9 +85,9 @@ class VideoWriter:
         """Add an RGB frame at `time` seconds; by default, when the next frame is due."""
         with self._reporting_failure():
             if not self._written:
-                self._begin(pixels.shape)
-            if pixels.shape != self._shape or pixels.dtype != np.uint8:
-                raise ValueError(f"Frames must all be uint8 {self._shape}, not {pixels.dtype} {pixels.shape}.")
+                self._begin(pixels.shape, is_deep=pixels.dtype == np.uint16)
+            if pixels.shape != self._shape or pixels.dtype not in (np.uint8, np.uint16):
+                raise ValueError(f"Frames must all be uint8 or 16 {self._shape}, not {pixels.dtype} {pixels.shape}.")
             self._time = self._next_time() if time is None else time
             moment = self._time + (self._sound.lead if self._sound else 0)
             frame = self._frame(pixels)
@@ -93,14 +96,18 @@ class VideoWriter:
             self._mux(self._stream.encode(frame))
             self._written += 1
 
-    def _begin(self, shape: tuple[int, ...]) -> None:
+    def _begin(self, shape: tuple[int, ...], *, is_deep: bool) -> None:
         import av
         from av.video.reformatter import VideoReformatter
 
         self._shape = (*shape[:2], 3)
         self._reformatter = VideoReformatter()
-        container, codec, pixel_format, options = self._format
+        container, codec, pixel_format, options, deep_format = self._format
         subsampled = pixel_format == "yuv420p"
+        if is_deep and deep_format:
+            pixel_format = deep_format
+        elif is_deep:
+            log.warning("%s keeps only 8 bits, so smooth tones may band. A .mkv keeps more.", self._path)
         height, width = (side + side % 2 * subsampled for side in shape[:2])
         if (height, width) != shape[:2]:
             log.warning(
@@ -123,6 +130,7 @@ class VideoWriter:
         encoder.colorspace, encoder.color_range = (BT709, _LIMITED_RANGE) if subsampled else (_RGB_MATRIX, _FULL_RANGE)
         if self._like:
             self._sound = Sound(self._like.path, self._like.start, self._output)
+            copy_chapters(self._like.path, self._like.start - self._sound.lead, self._output)
 
     def _next_time(self) -> Fraction:
         due = (time for index, time in self._usual_times if index >= self._written)
@@ -134,7 +142,8 @@ class VideoWriter:
 
         encoder = self._stream.codec_context
         padding = ((0, encoder.height - pixels.shape[0]), (0, encoder.width - pixels.shape[1]), (0, 0))
-        frame = VideoFrame.from_ndarray(np.ascontiguousarray(np.pad(pixels, padding, mode="edge")), "rgb24")
+        padded = np.ascontiguousarray(np.pad(pixels, padding, mode="edge"))
+        frame = VideoFrame.from_ndarray(padded, "rgb24" if pixels.dtype == np.uint8 else "rgb48le")
         return self._reformatter.reformat(
             frame,
             format=encoder.pix_fmt,

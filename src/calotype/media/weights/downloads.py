@@ -78,7 +78,7 @@ class NamedFiles:
                 lines.append(f"  {download.url}\n    and save it as {download.cached}")
                 namesakes = [path for path in _files_in_model_folders() if path.name == download.name]
                 lines += [f"    ({path} has that name, but another checksum)" for path in namesakes]
-        lines.append("Any name will do in a folder that the variable CALOTYPE_MODELS names.")
+        lines.append("  Any name will do in a folder that the variable CALOTYPE_MODELS names.")
         return "\n".join(lines)
 
     def _state_licence_once(self) -> None:

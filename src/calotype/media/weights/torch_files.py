@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from calotype.errors import CalotypeError
-from calotype.media.files.finding import open_file
+from calotype.media.files.finding import open_file, utf8_path
 from calotype.media.files.limits import CHECKPOINT_ALLOWANCE_BYTES, MAX_CHECKPOINT_EXPANSION, MEGABYTE
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,8 @@ def read_torch_file(path: Path) -> Any:
         if start[8:9] == b"{" and start[4:8] == bytes(4):
             from safetensors.torch import load_file
 
-            return load_file(path)
+            with utf8_path(path) as name:
+                return load_file(name)
         if start.startswith((b"PK", b"\x80")):
             return _unpickle(path, zipped=start.startswith(b"PK"))
     except CalotypeError:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from calotype.engine.contract.commands import on_existing
 from calotype.errors import UsageError
 from calotype.recipes.deblur.models import MODELS
 from calotype.restoration.commands import ImageCommands
@@ -42,7 +43,7 @@ class DeblurCommands(ImageCommands):
             model.pool_globally()
         restorer, plan = self._restorer_and_plan(model, arguments)
         if arguments.save_kernel:
-            restorer.save_kernels(plan, overwrite=arguments.overwrite)
+            restorer.save_kernels(plan, overwrite=any(on_existing(arguments).values()))
         restore_files(restorer, plan, keep_location=arguments.keep_location)
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:

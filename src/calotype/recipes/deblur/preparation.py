@@ -45,7 +45,7 @@ def prepare_pairs(sources: list[Path], out: Path, *, frames: int, overwrite: boo
                 remove(folder / "train" / clip)
                 failures.append(str(error))
         if not counts:
-            raise CalotypeError("\n".join(failures))
+            raise CalotypeError("\n  ".join(failures))
         tested = _set_test_aside(folder, counts)
         clips = {clip: {"source": videos[clip].name, "pairs": count} for clip, count in counts.items()}
         manifest.update(frames=frames, clips=clips)

@@ -43,7 +43,7 @@ class DepthCommands(Commands):
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.recipes.depth.files import Request, complete_files
 
-        flags = {flag.name: getattr(arguments, flag.name) for flag in fields(Request)}
+        flags = {flag.name: vars(arguments)[flag.name] for flag in fields(Request) if flag.name in arguments}
         complete_files(model, Request(**flags))
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:

@@ -188,7 +188,7 @@ def _usable(found: Found, reader: Frames) -> tuple[list[Frame], list[Skipped], l
 
 def _require_frames(frames: list[Frame], skipped: list[Skipped], root: Path, split: str) -> None:
     if not frames:
-        cause = "{} skipped; the first is {}: {}\n".format(len(skipped), *skipped[0]) if skipped else ""
+        cause = "{} skipped; the first is {}: {}\n  ".format(len(skipped), *skipped[0]) if skipped else ""
         raise CalotypeError(
             f"No usable {split} frames were found in {root}. {cause}"
             "A scene is a folder with rgb/ and depth/, whose files share their names; NYUv2 is .h5 files."

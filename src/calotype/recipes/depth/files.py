@@ -11,7 +11,8 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.depth import DEPTH_SUFFIXES, read_depth, write_depth
 from calotype.media.files.background import WriteBehind, read_ahead
 from calotype.media.files.finding import IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES, find_files, warn_of
-from calotype.media.files.outputs import Failures, check_outputs, plan_outputs
+from calotype.media.files.outputs import Failures, check_outputs, plan_outputs, say_written, unfinished
+from calotype.media.files.progress import with_progress
 from calotype.media.images import read_rgb, write_image
 from calotype.media.point_clouds import CLOUD_SUFFIXES, write_point_cloud
 from calotype.recipes.depth.camera import Camera
@@ -42,6 +43,7 @@ class Request:
     confidence: Path | None
     min_confidence: float | None
     overwrite: bool
+    skip_existing: bool = False
 
 
 def complete_files(model: DepthModel, request: Request) -> None:
@@ -50,7 +52,7 @@ def complete_files(model: DepthModel, request: Request) -> None:
     options = {"raw": request.raw, "reject_outliers": request.reject_outliers}
     with Failures(files.plan) as failures, WriteBehind() as writer:
         frames = read_ahead(failures.attempt(source, files.read, source) for source, _ in files.plan)
-        for frame, (source, target) in zip(frames, files.plan, strict=True):
+        for frame, (source, target) in zip(frames, with_progress(files.plan, len(files.plan), "Frames"), strict=True):
             if not frame:
                 continue
             pixels, metres = frame
@@ -60,7 +62,7 @@ def complete_files(model: DepthModel, request: Request) -> None:
                     doubts += 1
             result = model.complete(pixels, metres, **options)
             writer.submit(failures.attempt, source, files.write, source, target, pixels, result)
-    log.info("Wrote %s.", files.plan[0][1] if len(files.plan) == 1 else f"{len(files.plan)} files in {request.out}")
+    say_written(files.plan)
 
 
 class _Files:
@@ -78,6 +80,8 @@ class _Files:
         _check_apart({"--out": dict(self.plan), "--preview": self.previews, "--confidence": self.confidences})
 
         suffix = self.plan[0][1].suffix.lower()
+        if request.skip_existing:
+            self.plan = unfinished(self.plan)
         self.writes_cloud = suffix == ".ply"
         self._warn_of_unused_flags()
         if self.reads_clouds or self.writes_cloud:
@@ -100,6 +104,11 @@ class _Files:
         return pixels, metres
 
     def write(self, source: Path, target: Path, pixels: np.ndarray, result: Completion) -> None:
+        """`target` comes last, since --skip-existing takes it for a finished frame."""
+        if self.previews:
+            write_image(self.previews[source], colour_depth(result.depth))
+        if self.confidences:
+            _write_confidence(self.confidences[source], result.confidence)
         if self.writes_cloud:
             sure = result.confidence >= self.min_confidence
             write_point_cloud(target, result.depth * sure, pixels, self.camera.intrinsics_for(sure.shape))
@@ -110,10 +119,6 @@ class _Files:
                 )
         else:
             write_depth(target, result.depth, self.written_units)
-        if self.previews:
-            write_image(self.previews[source], colour_depth(result.depth))
-        if self.confidences:
-            _write_confidence(self.confidences[source], result.confidence)
 
     def _plan(self, out: Path | None, suffixes: Sequence[str]) -> list[tuple[Path, Path]]:
         if out is None:
@@ -128,8 +133,10 @@ class _Files:
         plan = plan_outputs([request.depth], out, suffixes=self.suffixes, overwrite=True)
         if plan[0][1].suffix.lower() not in suffixes:
             raise wrong_format
+        colour_images = set(self.partners.values())  # They may lie among the depth maps.
+        plan = [(source, target) for source, target in plan if source not in colour_images]
         inputs = [*self.partners, *self.partners.values(), *filter(None, [request.intrinsics, request.calibration])]
-        check_outputs([target for _, target in plan], inputs, request.overwrite)
+        check_outputs([target for _, target in plan], inputs, request.overwrite or request.skip_existing)
         return plan
 
     def _warn_of_unused_flags(self) -> None:
@@ -148,8 +155,8 @@ def _check_inputs(colour: Path, depth: Path) -> None:
             raise CalotypeError(f"{path} does not exist. Check the path.")
     if colour.is_dir() != depth.is_dir():
         raise UsageError(f"Give --color and --depth two files or two folders, not {colour} and {depth}.")
-    if colour.samefile(depth):
-        raise UsageError(f"--color and --depth are both {colour}. Keep colour images and depth maps apart.")
+    if colour.is_file() and colour.samefile(depth):
+        raise UsageError(f"--color and --depth are both {colour}. Give a colour image and its depth map.")
 
 
 def _holds_only_clouds(depth: Path) -> bool:

@@ -26,6 +26,7 @@ _FOLDERS = {
     "sparse": ("sparse", "velodyne_raw"),
 }
 _SUFFIXES = IMAGE_SUFFIXES | DEPTH_SUFFIXES
+_ROLE_WORD = re.compile(r"(?<![a-z])(depth|colou?r|rgb)(?![a-z])")
 _TIMESTAMP = re.compile(r"[0-9]{9,12}\.[0-9]+")
 _SAME_MOMENT = 0.02  # Seconds, as in TUM's own tools.
 
@@ -68,25 +69,42 @@ def find_split(root: Path, split: str) -> Found:
 def pair_frames(
     colour: Path, depth: Path, suffixes: frozenset[str] = _SUFFIXES
 ) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
-    """Match by name, then by name without the folder's own (KITTI), then by the time in the name (TUM)."""
+    """Match by name, and then by the time in the name (TUM). Both kinds may lie in one folder."""
+    if colour.is_dir() and colour.samefile(depth):
+        return _pair_side_by_side(find_files(depth, suffixes))
     pairs, unpaired = pair_by_name(colour, depth, suffixes)
     lefts = [path for path, _ in unpaired if path.is_relative_to(colour)]
     rights = [path for path, _ in unpaired if path.is_relative_to(depth)]
-    groups: dict[tuple[Path, str], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-    for side, (root, paths) in enumerate([(colour, lefts), (depth, rights)]):
-        for path in paths:
-            name = comparable(path.stem).replace(comparable(root.name), "", 1)
-            groups[path.parent.relative_to(root), name][side].append(path)
-    pairs += [(left[0], right[0]) for left, right in groups.values() if len(left) == len(right) == 1]
-    used = {path for pair in pairs for path in pair}
-    pairs += _pair_by_time(_timed(lefts, used), _timed(rights, used))
+    pairs += _pair_by_time(_timed(lefts), _timed(rights))
     used = {path for pair in pairs for path in pair}
     return pairs, [skipped for skipped in unpaired if skipped.path not in used]
 
 
-def _timed(paths: list[Path], used: set[Path]) -> list[Path]:
-    """Return the unused files that are named by a time, in its order."""
-    timed = [path for path in paths if path not in used and _TIMESTAMP.fullmatch(path.stem)]
+def _pair_side_by_side(files: list[Path]) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
+    """As in `7.color.png` with `7.depth.png`, `rgb_7.png` with `depth_7.png`, or `7.jpg` with `7.png`."""
+    namesakes = defaultdict(list)
+    for path in files:
+        namesakes[path.parent, _ROLE_WORD.sub("", comparable(path.stem)).strip("_-. ")].append(path)
+    pairs, skipped = [], []
+    for paths in namesakes.values():
+        colour, depth = min(paths, key=_depth_likeness), max(paths, key=_depth_likeness)
+        if len(paths) == 2 and colour != depth and _depth_likeness(colour) <= 0 <= _depth_likeness(depth):
+            pairs.append((colour, depth))
+        else:
+            skipped += [Skipped(path, "it is not one of a colour image and a depth map of one name") for path in paths]
+    return pairs, skipped
+
+
+def _depth_likeness(path: Path) -> int:
+    """1 for a depth map, -1 for a colour image, and 0 where the name does not tell."""
+    if word := _ROLE_WORD.search(comparable(path.stem)):
+        return 1 if word[0] == "depth" else -1
+    return (path.suffix.lower() not in IMAGE_SUFFIXES) - (path.suffix.lower() not in DEPTH_SUFFIXES)
+
+
+def _timed(paths: list[Path]) -> list[Path]:
+    """Return the files that are named by a time, in its order."""
+    timed = [path for path in paths if _TIMESTAMP.fullmatch(path.stem)]
     return sorted(timed, key=lambda path: float(path.stem))
 
 
@@ -122,9 +140,16 @@ def _frames_under(root: Path, split: str) -> Found:
             else:
                 frames.append(Frame(scene.root, colour, depth, points.get(depth)))
         read |= {scene.colour, scene.depth, scene.sparse}
-    strays = dict.fromkeys(path.parent for path in files if path.suffix.lower() != ".h5")
+    strays = defaultdict(list)
+    for path in files:
+        if path.suffix.lower() != ".h5":
+            strays[path.parent].append(path)
     reason = "its pictures are not in a scene's rgb/ or depth/ folder"
-    skipped += [Skipped(folder, reason) for folder in strays if read.isdisjoint([folder, *folder.parents])]
+    for folder, paths in strays.items():
+        if read.isdisjoint([folder, *folder.parents]):
+            pairs, unpaired = _pair_side_by_side(paths)
+            frames += [Frame(folder, colour, depth) for colour, depth in pairs]
+            skipped += unpaired if pairs else [Skipped(folder, reason)]
     return frames, skipped
 
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.contract.commands import Commands
+from calotype.engine.contract.commands import Commands, on_existing
 from calotype.errors import UsageError
 
 
@@ -37,21 +37,21 @@ class FaceCommands(Commands):
 
         attributes = parse_attributes(arguments.attribute)
         model.target_attributes(attributes)  # A wrong name or value is refused before any file is opened.
-        out, overwrite, sweep = arguments.out, arguments.overwrite, arguments.sweep
+        out, existing, sweep = arguments.out, on_existing(arguments), arguments.sweep
         if not arguments.photos:
             _refuse(arguments, ("scores", "no_crop", "face", "strength"), "needs a PHOTO")
             seed, count, table = arguments.seed, arguments.count, arguments.labels
-            files.draw(model, attributes, out, seed=seed, count=count, table=table, sweep=sweep, overwrite=overwrite)
+            files.draw(model, attributes, out, seed=seed, count=count, table=table, sweep=sweep, **existing)
             return
         _refuse(arguments, ("seed", "count", "labels"), "is for drawing faces, and does not go with a PHOTO")
         crop, face = not arguments.no_crop, arguments.face
         if arguments.scores:
             _refuse(arguments, ("attribute", "sweep", "strength"), "does not go with --scores, which edits nothing")
-            files.score(model, arguments.photos, out, crop=crop, face=face, overwrite=overwrite)
+            files.score(model, arguments.photos, out, crop=crop, face=face, **existing)
         else:
             if arguments.strength is not None:
                 model.set_strength(arguments.strength)
-            files.edit(model, arguments.photos, attributes, out, sweep=sweep, crop=crop, face=face, overwrite=overwrite)
+            files.edit(model, arguments.photos, attributes, out, sweep=sweep, crop=crop, face=face, **existing)
 
 
 def parse_attributes(texts: list[str]) -> dict[str, float]:

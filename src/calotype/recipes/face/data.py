@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, comparable, find_files, inside
 from calotype.media.images import read_rgb, survey_images
 from calotype.media.text.tables import AttributeTable, read_attributes, read_partition
+from calotype.media.text.workbooks import WORKBOOK_SUFFIXES
 from calotype.recipes.face.framing import central_square, measure_framing
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 
@@ -107,8 +109,11 @@ class Collection:
 
     def __init__(self, root: Path, settings: FaceSettings, attributes: Sequence[str]) -> None:
         folder = root.parent if root.is_file() else root
-        found = find_files(folder, IMAGE_SUFFIXES | _TABLE_SUFFIXES)
+        found = find_files(folder, IMAGE_SUFFIXES | _TABLE_SUFFIXES | WORKBOOK_SUFFIXES)
         texts = [path for path in found if path.suffix.lower() in _TABLE_SUFFIXES]
+        workbooks = [path for path in found if path.suffix.lower() in WORKBOOK_SUFFIXES and path.name[0] != "~"]
+        if not _likely_tables(texts):  # Beside a text table, a workbook is probably what it was exported from.
+            texts += workbooks
         images = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
         if settings.data.images:
             images = find_files(inside(folder, settings.data.images), IMAGE_SUFFIXES)
@@ -122,8 +127,9 @@ class Collection:
         self.skipped: list[Skipped] = []
         self._splits: dict[int, list[Labelled]] = {TRAIN: [], VALIDATION: [], TEST: []}
         index, used = _index_by_name(images, folder), set()
+        shared_folders = commonprefix(table.files).count("/")  # noqa: RUF071 (Only whole folders are counted.)
         for name, labels in zip(table.files, table.values, strict=True):
-            matches = _lookup(index, name)
+            matches = _lookup_ending(index, name, shared_folders)
             if len(matches) != 1:
                 reason = _ambiguity(matches) if matches else "is not among the images"
                 self.skipped.append(Skipped(table_path, f"{name!r} {reason}"))
@@ -150,11 +156,15 @@ class Collection:
         return len(self._splits[which])
 
 
-def _find_table(folder: Path, texts: list[Path]) -> Path:
+def _likely_tables(texts: list[Path]) -> list[Path]:
     others = [path for path in texts if not _PARTITION_NAME.search(path.name)]
     tables = [path for path in texts if _TABLE_NAME.search(path.name)]
     tables = [path for path in tables if path in others] or tables
-    tables = tables or [path for path in others if not _NOTES_NAME.search(path.name)]
+    return tables or [path for path in others if not _NOTES_NAME.search(path.name)]
+
+
+def _find_table(folder: Path, texts: list[Path]) -> Path:
+    tables = _likely_tables(texts)
     if not tables:
         raise CalotypeError(
             f"There is no attribute table in {folder}. Add one, such as attributes.csv with the header "
@@ -203,6 +213,15 @@ def _index_by_name(images: list[Path], folder: Path) -> dict[str, list[Path]]:
             index[name.rpartition(".")[0] + "/"].append(path)
             name = name.partition("/")[2]
     return index
+
+
+def _lookup_ending(index: dict[str, list[Path]], name: str, shared_folders: int) -> list[Path]:
+    """The folders that all names begin with may be another machine's, as in an absolute path."""
+    for _ in range(shared_folders + 1):
+        if matches := _lookup(index, name):
+            return matches
+        name = name.partition("/")[2]
+    return []
 
 
 def _lookup(index: dict[str, list[Path]], name: str) -> list[Path]:

@@ -14,7 +14,8 @@ from calotype import atomic
 from calotype.errors import UsageError
 from calotype.media.files.background import WriteBehind
 from calotype.media.files.finding import IMAGE_SUFFIXES
-from calotype.media.files.outputs import check_output, plan_outputs, process_each
+from calotype.media.files.outputs import check_outputs, plan_outputs, process_each
+from calotype.media.files.progress import with_progress
 from calotype.media.images import read_picture, read_rgb, write_image, write_picture
 from calotype.media.text.tables import read_attributes
 from calotype.recipes.face.prediction import FaceModel
@@ -34,6 +35,7 @@ def draw(
     table: Path | None,
     sweep: str | None,
     overwrite: bool,
+    skip_existing: bool = False,
 ) -> None:
     labels = read_attributes(table, model.attributes).values if table else None
     if count is None:
@@ -46,15 +48,15 @@ def draw(
         targets = [out]
     else:
         raise UsageError(f"{out} names one file, but {count} faces are asked for. Give --out a folder.")
-    for target in targets:
-        check_output(target, overwrite=overwrite)
+    check_outputs(targets, (), overwrite or skip_existing)
     if seed is None:
         seed = secrets.randbelow(10**6)
         log.info("Drawing with --seed %d.", seed)
     faces = model.draw(attributes, seed=seed, count=count, labels=labels, sweep=sweep)
     with WriteBehind() as writer:
-        for target, face in zip(targets, faces, strict=True):
-            writer.submit(partial(write_image, synthetic=True), target, face)
+        for target, face in zip(targets, with_progress(faces, count, "Drawing faces"), strict=True):
+            if not (skip_existing and target.exists()):
+                writer.submit(partial(write_image, synthetic=True), target, face)
 
 
 def edit(
@@ -67,6 +69,7 @@ def edit(
     crop: bool,
     face: int | None,
     overwrite: bool,
+    skip_existing: bool = False,
 ) -> None:
     model.require_adjuster()
     if sweep:
@@ -88,10 +91,11 @@ def edit(
             pixels = (picture.pixels + change).clip(0, peak).astype(picture.pixels.dtype)
         write_picture(target, replace(picture, pixels=pixels), synthetic=True)
 
-    process_each(plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite), edit_one)
+    plan = plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, overwrite=overwrite, skip_existing=skip_existing)
+    process_each(plan, edit_one)
 
 
-def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, face: int | None, overwrite: bool) -> None:
+def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, face: int | None, **existing: bool) -> None:
     if not out.is_dir() and out.suffix.lower() in IMAGE_SUFFIXES:
         raise UsageError(f"--scores writes JSON, not {out}. Give --out a .json file or a folder.")
 
@@ -99,5 +103,5 @@ def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, face: 
         scores = model.scores(read_rgb(source), crop=crop, face=face)
         atomic.write_text(target, json.dumps(scores, indent=1, ensure_ascii=False) + "\n")
 
-    plan = plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, suffix_for=lambda _: ".json", overwrite=overwrite)
+    plan = plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, suffix_for=lambda _: ".json", **existing)
     process_each(plan, score_one)

@@ -171,8 +171,9 @@ class Face(Recipe[FaceSettings, FaceModel]):
     def inherit_facts(cls, stored: Facts, found: Facts) -> Facts:
         if stored["attributes"] != found["attributes"]:
             raise CalotypeError(
-                f"The model given to --init has the attributes {', '.join(stored['attributes'])}, but the data gives "
-                f"{', '.join(found['attributes'])}. Choose the same, in order, with --set data.attributes=[Name,...]."
+                f"The model has the attributes {', '.join(stored['attributes'])}, but the data's table gives "
+                f"{', '.join(found['attributes'])}. Put the table's columns in that order or, in a new run, "
+                "choose them with --set data.attributes=[Name,...]."
             )
         return found
 

@@ -7,12 +7,12 @@ import torch
 from calotype.errors import UsageError
 from calotype.media.files.finding import FONT_SUFFIXES, IMAGE_SUFFIXES, WRITTEN_IMAGE_SUFFIXES
 from calotype.media.files.outputs import check_outputs
+from calotype.media.files.progress import with_progress
 from calotype.media.images import write_image
 from calotype.recipes.font.glyphs.folders import glyph_file_name, ignores_case
 from calotype.recipes.font.glyphs.specimens import specimen
 from calotype.recipes.font.opentype.formats import UFO_MARK, WRITERS
 from calotype.recipes.font.planning import Plan
-from calotype.recipes.font.progress import with_progress
 from calotype.recipes.font.typeface import Typeface
 
 _LONGEST_NAME = 63

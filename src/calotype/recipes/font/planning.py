@@ -7,13 +7,14 @@ from pathlib import Path
 
 from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.files.progress import with_progress
+from calotype.media.files.typed_paths import typed_path
 from calotype.recipes.font.content import PackedGlyphs
 from calotype.recipes.font.glyphs.characters import visible_characters
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey, listed
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
 from calotype.recipes.font.opentype.accents import composable
 from calotype.recipes.font.parts import map_by_parts, read_decomposition, weigh_parts
-from calotype.recipes.font.progress import with_progress
 from calotype.recipes.font.references import Given, open_given, open_references
 from calotype.recipes.font.settings import REFERENCES_PER_CHARACTER, FontSettings
 
@@ -76,7 +77,7 @@ def make_plan(
     _check_coverage(plan, for_font)
 
     stored = model.facts.get("_mapping", {})
-    given = read_mapping(Path(mapping)) if isinstance(mapping, str | Path) else mapping
+    given = read_mapping(typed_path(mapping)) if isinstance(mapping, str | Path) else mapping
     known = given or ({} if decomposition else stored)
     needed = dict.fromkeys(name for each in plan.content for name in known.get(each, ()))
     plan.references = plan.read(plan.own, needed)
@@ -142,7 +143,7 @@ def _choose(plan: Plan, characters: list[str], count: int, usual: str, decomposi
     if not pool:
         raise _no_usable_glyph(plan)
     if decomposition:
-        parts = weigh_parts([*characters, *pool], read_decomposition(Path(decomposition)))
+        parts = weigh_parts([*characters, *pool], read_decomposition(typed_path(decomposition)))
         return map_by_parts(parts, characters, pool, count)
     plain = plan.read(plan.guide, pool)
     if len(plain) < min(count, len(pool)):

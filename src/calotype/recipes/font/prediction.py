@@ -11,12 +11,12 @@ from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.media.files.progress import with_progress
 from calotype.nn.pictures import to_pixels
 from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.mapping import References
 from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.planning import Plan, make_plan
-from calotype.recipes.font.progress import with_progress
 from calotype.recipes.font.references import Given
 from calotype.recipes.font.settings import FontSettings
 from calotype.recipes.font.typeface import Typeface

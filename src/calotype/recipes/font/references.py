@@ -7,9 +7,10 @@ from typing import Any
 
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import IMAGE_SUFFIXES, find_files, warn_of
+from calotype.media.files.progress import with_progress
+from calotype.media.files.typed_paths import typed_path
 from calotype.recipes.font.glyphs.folders import FolderGlyphs, PictureGlyphs, glyph_depth, open_glyphs
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, framed, listed
-from calotype.recipes.font.progress import with_progress
 from calotype.recipes.font.sheets.layout import PDF_SUFFIX
 from calotype.recipes.font.sheets.reading import photos_in, read_sheets
 
@@ -95,9 +96,9 @@ def open_given(given: Given, guide: GlyphSource | None = None) -> GlyphSource:
 
 def open_references(given: Given, guide: GlyphSource) -> tuple[GlyphSource, list[str]]:
     """Return the glyphs, and why any sheets among them could not be read."""
-    if isinstance(given, Mapping) or not (Path(given).is_dir() or Path(given).suffix.lower() in _SUFFIXES):
+    path = None if isinstance(given, Mapping) else typed_path(given)
+    if path is None or not (path.is_dir() or path.suffix.lower() in _SUFFIXES):
         return open_given(given, guide), []
-    path = Path(given)
     found = find_files(path, _SUFFIXES)
     depth = glyph_depth(found)
     sheets = _Sheets([each for each in found if len(each.parts) <= depth])

@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.media.files.progress import with_progress
 from calotype.nn.backbones import imagenet_normalise
 from calotype.recipes.font.glyphs.rendering import BASELINE, EM, Glyph, Grey, Placement, ink_box
 from calotype.recipes.font.opentype.building import Contents, build_font
-from calotype.recipes.font.progress import with_progress
 
 SIDE = 128
 _BATCH = 8

@@ -1,7 +1,8 @@
-"""Clips of face crops: a folder of videos, or the original's LMDB with its lists."""
+"""Clips of face crops: videos, folders of frames, or the original's LMDB with its lists."""
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,15 +14,16 @@ import numpy as np
 
 from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import resize
-from calotype.media.files.finding import SPLIT_NAMES, VIDEO_SUFFIXES, Skipped, find_files
+from calotype.media.files.finding import IMAGE_SUFFIXES, SPLIT_NAMES, VIDEO_SUFFIXES, Skipped, find_files
 from calotype.media.files.lmdb import Database
-from calotype.media.images import decode_rgb
+from calotype.media.images import decode_rgb, read_rgb, survey_images
 from calotype.media.text.reading import read_text
 from calotype.media.video import VideoReader
 
 log = logging.getLogger(__name__)
 
 _LONGEST_STRETCH = 1.2
+_SUFFIXES = VIDEO_SUFFIXES | IMAGE_SUFFIXES
 
 
 @dataclass
@@ -46,6 +48,19 @@ class VideoClip:
 
 
 @dataclass(frozen=True)
+class FolderClip:
+    name: str
+    frames: list[Path]
+
+    @property
+    def length(self) -> int:
+        return len(self.frames)
+
+    def read(self, indices: Sequence[int], size: int) -> np.ndarray:
+        return np.stack([resize(read_rgb(self.frames[index]), size, size) for index in indices])
+
+
+@dataclass(frozen=True)
 class StoredClip:
     name: str
     length: int
@@ -61,7 +76,7 @@ class StoredClip:
         return decode_rgb(content, f"{key} in {self.database.path}")
 
 
-Clip = VideoClip | StoredClip
+Clip = VideoClip | FolderClip | StoredClip
 
 
 def person(clip: Clip) -> str:
@@ -87,12 +102,12 @@ def find_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list[Skip
         if name in entries and entries[name].is_dir()
     }
     if split in folders:
-        return _video_clips(folders[split], find_files(folders[split], VIDEO_SUFFIXES))
+        return _clips_among(folders[split], find_files(folders[split], _SUFFIXES))
     if split == "test" and not folders:
         log.warning("%s has no test folder, so all its clips are scored. Be sure that none was trained on.", root)
     if split == "train" or (split == "test" and not folders):
-        loose = [path for path in find_files(root, VIDEO_SUFFIXES) if set(folders.values()).isdisjoint(path.parents)]
-        return _video_clips(root, loose)
+        loose = [path for path in find_files(root, _SUFFIXES) if set(folders.values()).isdisjoint(path.parents)]
+        return _clips_among(root, loose)
     return [], []
 
 
@@ -117,6 +132,33 @@ def _listed_clips(listing: Path, database: Database) -> tuple[list[Clip], list[S
     return clips, skipped
 
 
+def _clips_among(folder: Path, paths: list[Path]) -> tuple[list[Clip], list[Skipped]]:
+    """Pictures beside videos are more likely thumbnails than frames."""
+    videos: list[Path] = []
+    frames: dict[Path, list[Path]] = defaultdict(list)
+    for path in paths:
+        (videos if path.suffix.lower() in VIDEO_SUFFIXES else frames[path.parent]).append(path)
+    if not videos:
+        return _folder_clips(folder, frames)
+    clips, skipped = _video_clips(folder, videos)
+    return clips, skipped + [Skipped(each, "pictures are no frames where there are videos") for each in frames]
+
+
+def _folder_clips(root: Path, frames: dict[Path, list[Path]]) -> tuple[list[Clip], list[Skipped]]:
+    clips: list[Clip] = []
+    skipped = []
+    for folder, paths in frames.items():
+        sizes, unreadable = survey_images(paths)
+        skipped += unreadable
+        if len(sizes) < 2:
+            skipped.append(Skipped(folder, "it has fewer than two frames"))
+        elif fault := _shape_fault(*next(iter(sizes.values()))):
+            skipped.append(Skipped(folder, fault))
+        else:
+            clips.append(FolderClip(folder.relative_to(root).as_posix(), list(sizes)))
+    return clips, skipped
+
+
 def _video_clips(folder: Path, paths: list[Path]) -> tuple[list[Clip], list[Skipped]]:
     with ThreadPoolExecutor() as pool:
         faults = dict(zip(paths, pool.map(_fault, paths), strict=True))
@@ -127,8 +169,12 @@ def _video_clips(folder: Path, paths: list[Path]) -> tuple[list[Clip], list[Skip
 def _fault(path: Path) -> str | None:
     try:
         with VideoReader(path) as video:
-            if max(video.width, video.height) > _LONGEST_STRETCH * min(video.width, video.height):
-                return f"{video.width} x {video.height} is no square face crop; `calotype prepare reenact` cuts them"
-            return None if any(video.times()) else "it has only one frame"
+            return _shape_fault(video.width, video.height) or (None if any(video.times()) else "it has only one frame")
     except CalotypeError as error:
         return str(error)
+
+
+def _shape_fault(width: int, height: int) -> str | None:
+    if max(width, height) > _LONGEST_STRETCH * min(width, height):
+        return f"{width} x {height} is no square face crop; `calotype prepare reenact` cuts them"
+    return None

@@ -138,8 +138,8 @@ def _required_clips(root: Path, split: str, size: int) -> tuple[list[Clip], list
     if not clips:
         reasons = "".join(f"\n  {path}: {reason}" for path, reason in skipped[:10])
         raise CalotypeError(
-            f"Found no usable {split} clips in {root}. Give a folder of face videos, alone or under {split}/, "
-            f"or one with {split}_list.txt beside an LMDB such as 256/.{reasons}"
+            f"Found no usable {split} clips in {root}. Give a folder of face videos or of folders of frames, "
+            f"alone or under {split}/, or one with {split}_list.txt beside an LMDB such as 256/.{reasons}"
         )
     return clips, skipped
 

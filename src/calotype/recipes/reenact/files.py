@@ -8,6 +8,7 @@ import numpy as np
 from calotype.errors import UsageError
 from calotype.media.files.background import WriteBehind
 from calotype.media.files.outputs import check_output, plan_outputs
+from calotype.media.files.progress import with_progress
 from calotype.media.images import Picture, read_picture, write_picture
 from calotype.media.images.picture import eight_bit
 from calotype.media.video import VideoWriter
@@ -46,7 +47,7 @@ def transfer(
         takes = [driver.take(times(), only_faces=True) for driver in drivers]
         frames = animator.animate(source.take(times()), *takes)
         with VideoWriter(target, like=leader.video, synthetic=True) as video, WriteBehind() as writer:
-            for frame in frames:
+            for frame in with_progress(frames, leader.video.stated_length, "Frames"):
                 writer.submit(video.write, frame)
         _report_gaps(inputs, leader, source)
     log.info("Wrote %s.", target)

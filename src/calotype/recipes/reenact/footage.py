@@ -10,9 +10,8 @@ from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import Box
 from calotype.media.faces.detection import Detector, pick_face
 from calotype.media.faces.tracking import Track, find_runs, main_track
-from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.images import read_rgb
-from calotype.media.video import VideoReader, frames_at
+from calotype.media.video import VideoReader, frames_at, is_video
 from calotype.media.video.decoding import open_container
 from calotype.recipes.reenact.shots import MARGIN, Shot, Take
 
@@ -46,7 +45,7 @@ class Footage:
             raise CalotypeError(f"{path} is a folder. Give one image or video.")
         self.path, self._box, self._detector = path, box, None if box else detector
         self._face = face
-        moving = path.suffix.lower() in VIDEO_SUFFIXES or (play_gif and is_animated_gif(path))
+        moving = is_video(path) or (play_gif and is_animated_gif(path))
         self.video = VideoReader(path) if moving else None
         self.faceless = 0
         """How many of the shots so far had no face."""

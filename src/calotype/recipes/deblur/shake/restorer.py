@@ -17,12 +17,13 @@ from calotype.errors import CalotypeError
 from calotype.media.files.finding import comparable
 from calotype.media.files.outputs import check_outputs
 from calotype.media.images import Picture, write_image
+from calotype.media.video import is_video
 from calotype.recipes.deblur.shake.deconvolution import STRIDE
 from calotype.recipes.deblur.shake.field import Field
 from calotype.recipes.deblur.shake.search import Search
 from calotype.recipes.deblur.shake.undoing import LARGEST_TILE, changes
 from calotype.recipes.deblur.shake.windows import shrunk
-from calotype.restoration.files import Plan, is_video
+from calotype.restoration.files import Plan
 from calotype.restoration.restorer import Restorer, from_floats
 
 log = logging.getLogger(__name__)

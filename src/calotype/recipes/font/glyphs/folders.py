@@ -17,6 +17,7 @@ from PIL import Image
 
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, find_files
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.images import as_rgb, read_grey
 from calotype.media.text.yaml_json import read_json
 from calotype.recipes.font.glyphs.font_file import open_face
@@ -160,7 +161,7 @@ class FolderGlyphs(PictureGlyphs):
 
 def open_glyphs(source: str | Path, guide: GlyphSource | None = None) -> GlyphSource:
     """Open a folder of pictures, a font file, or a face of a collection such as `fonts.ttc#2`."""
-    path = Path(source)
+    path = typed_path(source)
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return FolderGlyphs(path, guide)
     return FontGlyphs(open_face(source))

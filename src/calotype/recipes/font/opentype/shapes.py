@@ -11,8 +11,8 @@ from fontTools.pens.recordingPen import DecomposingRecordingPen
 from fontTools.pens.transformPen import TransformPen
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 
+from calotype.media.files.progress import with_progress
 from calotype.recipes.font.glyphs.rendering import Glyph
-from calotype.recipes.font.progress import with_progress
 from calotype.recipes.font.tracing.outlines import trace
 
 _GLYPHS_PER_PROCESS = 150  # Fewer are traced before a process has started.

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from calotype.errors import CalotypeError
+from calotype.media.files.progress import with_progress
 from calotype.recipes.font.glyphs.folders import open_glyphs
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, bundled_glyphs
-from calotype.recipes.font.progress import with_progress
 
 _SIDE = 64
 _NOT_REGULAR = ("bold", "black", "heavy", "light", "thin", "italic", "oblique")
