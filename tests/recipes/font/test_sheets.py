@@ -170,12 +170,13 @@ def test_wide_characters_get_rows_of_their_own_and_the_codes_tell_every_cell():
 
 def test_characters_that_no_font_has_are_named(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", list)
-    with pytest.raises(CalotypeError, match=r"湖.*--content"):
-        write_template("湖", tmp_path / "a.pdf", None, overwrite=False)
-    assert write_template("ab湖", tmp_path / "a.pdf", None, overwrite=False)[0].rstrip() == "ab"
-    assert "湖" in caplog.text
+    with pytest.raises(CalotypeError, match=r"龘.*--content"):
+        write_template("龘", tmp_path / "a.pdf", None, overwrite=False)
+    assert write_template("ab龘", tmp_path / "a.pdf", None, overwrite=False)[0].rstrip() == "ab"
+    assert "龘" in caplog.text
+    assert write_template("湖한", tmp_path / "b.pdf", None, overwrite=False)[0].rstrip() == "湖한"
 
 
 def test_labels_come_from_installed_fonts(fonts, tmp_path, monkeypatch):
     monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: [str(fonts / "STIXGeneral.ttf"), __file__])
-    assert write_template("の", tmp_path / "a.pdf", None, overwrite=False)[0].rstrip() == "の"
+    assert write_template("\U0001d49c", tmp_path / "a.pdf", None, overwrite=False)[0].rstrip() == "\U0001d49c"

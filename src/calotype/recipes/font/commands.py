@@ -9,13 +9,15 @@ from typing import Any
 from calotype.engine.contract.commands import Commands
 from calotype.errors import CalotypeError, UsageError
 from calotype.recipes.font.glyphs.character_sets import SETS
+from calotype.recipes.font.models import MODELS
 
 _SETS_HELP = f"a text file, or sets joined by commas: {', '.join(SETS)}"
 _DECOMPOSITION_HELP = "a table of each character's parts, such as cjk-decomp.txt, to choose references by"
 
 
 class FontCommands(Commands):
-    summary = "draw a whole font from about a hundred glyphs (FsFont)"
+    summary = "draw a whole font from about a hundred glyphs"
+    models = MODELS
 
     def add_prepare_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -76,8 +78,9 @@ class FontCommands(Commands):
         add("--content", type=Path, metavar="DIR|FONT", help="the plain glyphs (default: those inside the model)")
         add("--mapping", type=Path, metavar="JSON", help="each character's references")
         add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
-        add("--text", metavar="CHARACTERS", help="what to draw (default: every content glyph)")
+        add("--text", metavar="CHARACTERS", help="what to draw (default: all that suits the references)")
         add("--characters", metavar="SET|FILE", help=f"more to draw: {_SETS_HELP}")
+        add("--fit-steps", type=int, metavar="N", help="how long the default model learns your style (default: 600)")
         add("--name", metavar="NAME", help="the family name of a .ttf, .woff2 or .ufo (default: its file name)")
         add("--specimen", type=Path, metavar="IMAGE", help="also write a specimen sheet")
 
@@ -98,6 +101,7 @@ class FontCommands(Commands):
             mapping=arguments.mapping,
             decomposition=arguments.decomposition,
             for_font=results.write_font is not None,
+            fit_steps=arguments.fit_steps,
         )
         results.check(plan, overwrite=arguments.overwrite)
         results.write(model.typeface(plan))

@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from torch import Tensor
 
+from calotype.engine.contract.model import Facts
 from calotype.engine.contract.samples import Data, Samples
 from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
@@ -16,8 +17,10 @@ from calotype.media.files.cache import DecodedCache
 from calotype.media.files.finding import Skipped, warn_of
 from calotype.recipes.font.content import pack_content
 from calotype.recipes.font.corpus import Corpus, open_corpus
-from calotype.recipes.font.glyphs.rendering import Grey
+from calotype.recipes.font.glyphs.rendering import Grey, pixels_of
 from calotype.recipes.font.mapping import code_point
+from calotype.recipes.font.networks import KINDS
+from calotype.recipes.font.painting.faces import ContentFace, nearest_face
 from calotype.recipes.font.settings import FontSettings
 
 log = logging.getLogger(__name__)
@@ -26,6 +29,7 @@ SPLITS = ("sfsu", "sfuu", "ufsu", "ufuu")
 """Seen or unseen fonts (sf, uf) with seen or unseen characters (su, uu), the hardest last."""
 
 _PREVIEWED_FONTS, _PREVIEWED_CHARACTERS = 3, 12
+_COMPARED_CHARACTERS = 4
 
 T = TypeVar("T")
 A = TypeVar("A", Grey, Tensor)
@@ -53,6 +57,8 @@ class Glyphs:
 
     def __init__(self, corpus: Corpus, settings: FontSettings) -> None:
         self.corpus, self.size = corpus, settings.size
+        self.has_own_content = KINDS[settings.network.kind].is_fitted
+        self.nearest_faces: dict[str, ContentFace] = {}
         self.cache = DecodedCache(settings.cache_megabytes)
         self.font_names = list(dict.fromkeys([*corpus.training, *corpus.fonts]))
         self.font_numbers = {name: number for number, name in enumerate(self.font_names)}
@@ -71,12 +77,27 @@ class Glyphs:
 
     def sample(self, font: str, character: str) -> Sample[Grey]:
         return Sample(
-            self.pixels(self.corpus.content, character, self.size).copy(),
+            self.content(font, character).copy(),
             self.references(font, character),
             self.pixels(font, character, self.size).copy(),
             np.array(self.font_numbers[font]),
             np.array(self.character_numbers[character]),
         )
+
+    def content(self, font: str, character: str) -> Grey:
+        """A fitted generator starts from the packaged face that is nearest to the font."""
+        if not self.has_own_content:
+            return self.pixels(self.corpus.content, character, self.size)
+        if font not in self.nearest_faces:
+            source = self.corpus.fonts[font]
+            compared = source.read(evenly(source.characters, _COMPARED_CHARACTERS), self.size, {})
+            self.nearest_faces[font] = nearest_face(pixels_of(compared))
+        return self.content_in(self.nearest_faces[font], character)
+
+    def content_in(self, face: ContentFace, character: str) -> Grey:
+        """The data's own content font stands in for what `face` lacks."""
+        found = face.read([character], self.size, {})
+        return found[character].pixels if found else self.pixels(self.corpus.content, character, self.size)
 
     def pixels(self, font: str, character: str, size: int) -> Grey:
         def load() -> Grey:
@@ -132,6 +153,10 @@ class ScoredSamples(Samples):
         wrong = self.glyphs.references(others[index % len(others)] if others else font, character)
         return Example(self.glyphs.sample(font, character), wrong, np.array(split))
 
+    def identify(self, index: int) -> dict[str, str | int]:
+        split, font, character = self.pairs[index]
+        return {"split": SPLITS[split], "font": font, "character": character}
+
     def previews(self) -> list[Example[Grey]]:
         few = [
             (name, evenly(fonts, _PREVIEWED_FONTS), evenly(characters, _PREVIEWED_CHARACTERS))
@@ -167,13 +192,19 @@ def training_data(root: Path, settings: FontSettings) -> Data:
     elif settings.validate_every:
         log.warning("Nothing is held out, so validation scores glyphs that are trained on.")
     validation = ScoredSamples(glyphs, _splits(corpus, settings, (list(trained), held_fonts), (seen, held)))
+    facts: Facts = {"fonts": list(corpus.training), "characters": len(corpus.mapping)}
+    if not glyphs.has_own_content:
+        facts |= _content_facts(corpus, settings.size, skipped)
+    return Data(TrainingSamples(glyphs, trained), validation, facts, skipped)
+
+
+def _content_facts(corpus: Corpus, size: int, skipped: list[Skipped]) -> Facts:
+    """What a model must carry to draw without its data. Damaged glyphs are added to `skipped`."""
     faults: dict[str, str] = {}
     content_font = corpus.fonts[corpus.content]
-    content = content_font.read(content_font.characters, settings.size, faults)
+    content = content_font.read(content_font.characters, size, faults)
     skipped += [Skipped(content_font.path, fault) for fault in faults.values()]
-    facts = {
-        "fonts": list(corpus.training),
-        "characters": len(corpus.mapping),
+    facts: Facts = {
         "content_font": corpus.content,
         "references": "".join(dict.fromkeys(each for listed in corpus.mapping.values() for each in listed)),
         "_mapping": {character: "".join(references) for character, references in corpus.mapping.items()},
@@ -181,7 +212,7 @@ def training_data(root: Path, settings: FontSettings) -> Data:
     }
     if corpus.content_notices:
         facts["_content_notices"] = corpus.content_notices
-    return Data(TrainingSamples(glyphs, trained), validation, facts, skipped)
+    return facts
 
 
 def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
@@ -191,6 +222,8 @@ def test_data(root: Path, settings: FontSettings) -> ScoredSamples:
     glyphs = Glyphs(corpus, settings)
     trained, _, seen, _ = _divide(glyphs, settings)
     *easier, _ = _splits(corpus, settings, (list(trained), corpus.unseen_fonts), (seen, corpus.unseen))
+    if glyphs.has_own_content:  # Each font costs a fit.
+        easier = []
     samples = ScoredSamples(glyphs, [*easier, ("ufuu", corpus.unseen_fonts, corpus.unseen)])
     count = sum(SPLITS[split] == "ufuu" for split, _, _ in samples.pairs)
     if not count:

@@ -25,6 +25,13 @@ def blur(pictures: Tensor, sigma: float) -> Tensor:
     return weights @ pictures @ weights
 
 
+def shrunk(pictures: Tensor, side: int) -> Tensor:
+    """Means over squares, where the sides allow it."""
+    if pictures.shape[-1] % side:
+        return functional.interpolate(pictures, (side, side), mode="bilinear")
+    return functional.avg_pool2d(pictures, pictures.shape[-1] // side)
+
+
 def slopes(pictures: Tensor) -> tuple[Tensor, Tensor]:
     """The change along x and along y."""
     padded = functional.pad(pictures, (0, 1, 0, 1))

@@ -12,7 +12,7 @@ from calotype.recipes.font.settings import FontSettings
 
 def likeness_terms(drawing: Drawing, target: Tensor, settings: FontSettings) -> dict[str, Tensor]:
     weights = settings.loss
-    glyphs, field = drawing
+    glyphs, field = drawing.glyphs, drawing.field
     error = glyphs - target
     span = 2 if settings.network.signed else 1
     terms = {"l1": weights.l1 * span * error.abs().mean()}

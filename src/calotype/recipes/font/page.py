@@ -13,6 +13,7 @@ from calotype.errors import UsageError
 from calotype.media.files.finding import FONT_SUFFIXES
 from calotype.media.images import write_image
 from calotype.recipes.font.commands import FontCommands
+from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.prediction import FontModel
 from calotype.web import parts
 from calotype.web.jobs import Job, JobRunner, Upload
@@ -31,7 +32,8 @@ def build(runner: JobRunner) -> None:
             parts.hint("Give photos of filled sheets, or name each picture after its character: A.png, U+5B57.png.")
             text = gr.Textbox(label="Text", lines=2, max_length=_LONGEST_TEXT, elem_id="text")
             name = gr.Textbox("My Font", label="Font name", max_lines=1, elem_id="name")
-            with gr.Accordion("Content font (--content)", open=not runner.model.facts.get("_content")):
+            has_content = runner.model.facts.get("_content") or KINDS[runner.model.settings.network.kind].is_fitted
+            with gr.Accordion("Content font (--content)", open=not has_content):
                 content = parts.upload("The plain font to start from", "content")
             some = gr.Button("Draw the text", variant="primary")
             every = gr.Button("Draw the whole font")

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from calotype.engine.contract.model import Model
+from calotype.engine.contract.model import Facts, Model
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.progress import with_progress
 from calotype.media.files.typed_paths import typed_path
 from calotype.recipes.font.content import PackedGlyphs
 from calotype.recipes.font.glyphs.characters import visible_characters
-from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey, listed
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey, listed, pixels_of
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
+from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.opentype.accents import composable
+from calotype.recipes.font.painting.faces import ContentFace, nearest_face, usual_characters
 from calotype.recipes.font.parts import map_by_parts, read_decomposition, weigh_parts
 from calotype.recipes.font.references import Given, open_given, open_references
 from calotype.recipes.font.settings import REFERENCES_PER_CHARACTER, FontSettings
@@ -21,6 +23,7 @@ from calotype.recipes.font.settings import REFERENCES_PER_CHARACTER, FontSetting
 log = logging.getLogger(__name__)
 
 _MOST_REFERENCES = 300
+_MOST_EXAMPLES = 200
 
 
 @dataclass
@@ -29,6 +32,7 @@ class Plan:
     guide: GlyphSource
     """The content font."""
     size: int
+    fit_steps: int | None = None
     wanted: list[str] = field(default_factory=list)
     content: dict[str, Glyph] = field(default_factory=dict)
     references: dict[str, Glyph] = field(default_factory=dict)
@@ -39,7 +43,7 @@ class Plan:
     def pictures(self) -> tuple[dict[str, Grey], dict[str, Grey]]:
         """The content glyphs, and the references that the mapping uses."""
         used = dict.fromkeys(name for names in self.mapping.values() for name in names)
-        return _pixels(self.content), {name: self.references[name].pixels for name in used}
+        return pixels_of(self.content), {name: self.references[name].pixels for name in used}
 
     def read(self, source: GlyphSource, characters: Iterable[str]) -> dict[str, Glyph]:
         faults: dict[str, str] = {}
@@ -63,20 +67,58 @@ def make_plan(
     decomposition: str | Path | None = None,
     *,
     for_font: bool = False,
+    fit_steps: int | None = None,
 ) -> Plan:
     """`for_font` says that the user's own glyphs, and letters composed of them, will join what is drawn."""
-    guide = _open_content(model, content)
+    is_fitted = KINDS[model.settings.network.kind].is_fitted
+    if fit_steps is not None and not is_fitted:
+        raise UsageError("This model is not fitted to its references. Leave out --fit-steps.")
+    if fit_steps is not None and fit_steps < 0:
+        raise UsageError(f"--fit-steps cannot be {fit_steps}. Give 0 or more.")
+    has_own_faces = is_fitted and content is None
+    guide = ContentFace("sans") if has_own_faces else _open_content(model, content)
     own, faults = open_references(references, guide)
-    plan = Plan(own, guide, model.settings.size)
+    plan = Plan(own, guide, model.settings.size, fit_steps)
     for fault in faults:
         plan.report(fault)
     if not own.characters:
         raise _no_usable_glyph(plan)
-    plan.wanted = sorted(guide.characters) if text is None else visible_characters(text)
-    plan.content = plan.read(guide, with_progress(plan.wanted, len(plan.wanted), "Reading the content font"))
+    if is_fitted:
+        plan.references = _read_examples(plan)
+    if has_own_faces:
+        plan.guide = nearest_face(pixels_of(plan.references))
+        log.info("Glyphs are drawn from the content face %s, and so come under its licence, the OFL.", plan.guide.name)
+    if text is not None:
+        plan.wanted = visible_characters(text)
+    elif has_own_faces:
+        plan.wanted = [character for character in usual_characters(own.characters) if character in guide]
+    else:
+        plan.wanted = sorted(guide.characters)
+    plan.content = plan.read(plan.guide, with_progress(plan.wanted, len(plan.wanted), "Reading the content font"))
     _check_coverage(plan, for_font)
 
-    stored = model.facts.get("_mapping", {})
+    if not is_fitted:
+        plan.mapping = _map(plan, model.facts, mapping, decomposition)
+        return plan
+    if mapping or decomposition:
+        log.warning("This model learns from all your glyphs at once, so a mapping or decomposition has no effect.")
+    plan.mapping = {character: list(plan.references) for character in plan.content}
+    return plan
+
+
+def _read_examples(plan: Plan) -> dict[str, Glyph]:
+    """The user's glyphs that a model is fitted to: those that the content font has too, if there are any."""
+    own = plan.own.characters
+    for pool in ([name for name in own if name in plan.guide], own):
+        if examples := plan.read(plan.own, pool[:: len(pool) // _MOST_EXAMPLES + 1]):
+            return examples
+    raise _no_usable_glyph(plan)
+
+
+def _map(
+    plan: Plan, facts: Facts, mapping: str | Path | Mapping[str, Sequence[str]] | None, decomposition: str | Path | None
+) -> References:
+    stored = facts.get("_mapping", {})
     given = read_mapping(typed_path(mapping)) if isinstance(mapping, str | Path) else mapping
     known = given or ({} if decomposition else stored)
     needed = dict.fromkeys(name for each in plan.content for name in known.get(each, ()))
@@ -89,7 +131,7 @@ def make_plan(
     if rest := [character for character in plan.content if character not in chosen]:
         example = next(iter((given or stored).values()), "")
         count = len(example) or REFERENCES_PER_CHARACTER
-        chosen |= _choose(plan, rest, count, model.facts.get("references", ""), decomposition)
+        chosen |= _choose(plan, rest, count, facts.get("references", ""), decomposition)
         if given:
             log.warning(
                 "Other references stand in for %d character(s) that the mapping lacks, or whose references "
@@ -97,8 +139,7 @@ def make_plan(
                 len(rest),
                 listed(rest),
             )
-    plan.mapping = {character: chosen[character] for character in plan.content}
-    return plan
+    return {character: chosen[character] for character in plan.content}
 
 
 def _open_content(model: Model[FontSettings], content: Given | None) -> GlyphSource:
@@ -149,8 +190,4 @@ def _choose(plan: Plan, characters: list[str], count: int, usual: str, decomposi
     if len(plain) < min(count, len(pool)):
         log.info("The content font lacks the references' characters, so they are spread over the others.")
         return spread(characters, pool, count)
-    return map_by_likeness(_pixels(plan.content | plain), characters, list(plain), count)
-
-
-def _pixels(glyphs: Mapping[str, Glyph]) -> dict[str, Grey]:
-    return {name: glyph.pixels for name, glyph in glyphs.items()}
+    return map_by_likeness(pixels_of(plan.content | plain), characters, list(plain), count)

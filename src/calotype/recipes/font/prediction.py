@@ -1,6 +1,6 @@
 """Drawing glyphs from a user's references."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,19 @@ from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.errors import CalotypeError
 from calotype.media.files.progress import with_progress
 from calotype.nn.pictures import to_pixels
-from calotype.recipes.font.glyphs.rendering import Grey
+from calotype.nn.precision import full_precision
+from calotype.recipes.font.glyphs.rendering import Grey, pixels_of
 from calotype.recipes.font.mapping import References
 from calotype.recipes.font.networks import KINDS
+from calotype.recipes.font.painting.alignment import aligned
+from calotype.recipes.font.painting.distances import inked, signed_distances
+from calotype.recipes.font.painting.fitting import FittedFont
 from calotype.recipes.font.planning import Plan, make_plan
 from calotype.recipes.font.references import Given
-from calotype.recipes.font.settings import FontSettings
+from calotype.recipes.font.settings import FitSettings, FontSettings
 from calotype.recipes.font.typeface import Typeface
 
 # Small batches keep the activations in the processor's cache.
@@ -42,6 +47,13 @@ class FontModel(Model[FontSettings]):
     def forward(self, content: Tensor, references: Tensor) -> Tensor:
         return self.generator.draw(self.generator.encode_content(content), self.styles(references)).glyphs
 
+    def laid_over(self, content: Tensor, target: Tensor) -> Tensor:
+        """The content as training sees it: aligned with the target, for a generator that moves no strokes itself."""
+        if not self.generator.is_fitted:
+            return content
+        with full_precision(content):
+            return 1 - inked(aligned(signed_distances(1 - content), signed_distances(1 - target)))
+
     def predict(
         self,
         references: Given,
@@ -50,15 +62,21 @@ class FontModel(Model[FontSettings]):
         content: Given | None = None,
         mapping: str | Path | Mapping[str, Sequence[str]] | None = None,
         decomposition: str | Path | None = None,
+        fit_steps: int | None = None,
     ) -> dict[str, Any]:
-        """Return a picture of each character of `text`, or of every content glyph, in the references' style.
+        """Return a picture of each character of `text` in the references' style.
+
+        Without `text` it draws every content glyph, or with the default model those of the references' scripts.
 
         `references` and `content` are each a font file, a folder, or pictures by character. `references` may also
         be a photo or PDF of sheets, or a folder of them.
         `mapping` names each character's references, as a file or a dictionary. `decomposition` is a table of
-        characters' components, from which they are chosen instead.
+        characters' components, from which they are chosen instead. The default model uses neither, and is fitted
+        to the references first: `fit_steps` says for how long, in place of its `fit.steps`.
         """
-        typeface = self.typeface(make_plan(self, references, text, content, mapping, decomposition))
+        typeface = self.typeface(
+            make_plan(self, references, text, content, mapping, decomposition, fit_steps=fit_steps)
+        )
         pictures = references.values() if isinstance(references, Mapping) else ()
         as_given: Any = Image.fromarray if any(isinstance(each, Image.Image) for each in pictures) else np.asarray
         return {character: as_given(glyph.pixels) for character, glyph in typeface.glyphs.items()}
@@ -69,8 +87,20 @@ class FontModel(Model[FontSettings]):
 
     def typeface(self, plan: Plan) -> Typeface:
         content, references = plan.pictures()
-        drawn = self.draw(content, references, plan.mapping) if plan.mapping else ()
+        drawn: Iterable[tuple[str, Grey]] = ()
+        if plan.mapping and self.generator.is_fitted:
+            plain = pixels_of(plan.read(plan.guide, references))
+            drawn = self.fitted(plain, references, plan.fit_steps).draw(content)
+        elif plan.mapping:
+            drawn = self.draw(content, references, plan.mapping)
         return Typeface(plan, dict(with_progress(drawn, len(plan.mapping), "Drawing glyphs")))
+
+    def fitted(
+        self, content: Mapping[str, Grey], references: Mapping[str, Grey], steps: int | None = None
+    ) -> FittedFont:
+        """A copy of the generator that has learnt one font, from its glyphs and the content face's."""
+        settings = self.settings.fit if steps is None else FitSettings(steps=steps, lr=self.settings.fit.lr)
+        return FittedFont(self.generator, content, references, settings, self.runtime)
 
     def draw(
         self, content: Mapping[str, Grey], references: Mapping[str, Grey], mapping: References
@@ -94,6 +124,9 @@ class FontModel(Model[FontSettings]):
             yield names[start : start + count], self.levels(self.runtime.move(stack))[:, None]
 
     def graph(self) -> Graph:
+        if self.generator.is_fitted:
+            raise CalotypeError("This model is trained further on each font that it draws, which ONNX cannot do.")
+
         def inputs(batch: int, references: int, each: int) -> dict[str, Tensor]:
             random = torch.Generator().manual_seed(batch)
             glyphs = torch.full((batch + references, self.settings.size, self.settings.size), 255, dtype=torch.uint8)

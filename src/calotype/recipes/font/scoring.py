@@ -14,7 +14,9 @@ from calotype.nn import metrics
 from calotype.nn.backbones import load_backbone
 from calotype.nn.perceptual import load_lpips
 from calotype.recipes.font.data import SPLITS, Example, ScoredSamples, evenly
-from calotype.recipes.font.glyphs.rendering import Grey
+from calotype.recipes.font.glyphs.rendering import Grey, pixels_of
+from calotype.recipes.font.painting.faces import ContentFace, as_ink, every_face, nearest_face
+from calotype.recipes.font.painting.fitting import FittedFont
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.style import SIDE, StyleJudge, as_installed
 
@@ -34,6 +36,8 @@ class FontScorer(Scorer[FontModel]):
         super().__init__(model, samples, in_training=in_training)
         assert isinstance(samples, ScoredSamples)
         self.glyphs = samples.glyphs
+        self.is_fitted = model.generator.is_fitted and not in_training
+        self.fits: dict[str, tuple[ContentFace, FittedFont]] = {}
         evaluation, is_large_enough = model.settings.evaluation, model.settings.size >= _SMALLEST_FOR_BACKBONES
         self.style_backbone = evaluation.style_backbone if is_large_enough else None
         self.lpips = None
@@ -46,10 +50,7 @@ class FontScorer(Scorer[FontModel]):
     def measure(self, batch: Example[Tensor]) -> dict[str, Tensor]:
         sample, model = batch.sample, self.model
         content, target = model.levels(sample.content[:, None]), model.levels(sample.target[:, None])
-        with model.inference():
-            drawn = model(content, model.levels(sample.references))
-            wrong = model(content, model.levels(batch.wrong_references))
-        answers = {"": drawn, "content/": content, "blank/": torch.ones_like(target), "wrong_references/": wrong}
+        answers = self._answers(batch, content, target) | {"content/": content, "blank/": torch.ones_like(target)}
         rows = {}
         for prefix, answer in answers.items():
             rows[f"{prefix}l1"] = metrics.l1(answer, target)
@@ -58,8 +59,21 @@ class FontScorer(Scorer[FontModel]):
             if self.lpips:
                 pair = (each.float().expand(-1, 3, -1, -1) for each in (answer, target))
                 rows[f"{prefix}lpips"] = self.lpips(*pair, normalize=True).flatten()
-        ink = 1 - torch.cat([drawn, target], 1).mean((2, 3))
+        ink = 1 - torch.cat([answers[""], target], 1).mean((2, 3))
         return rows | {"ink": ink, "split": batch.split, "font": sample.font}
+
+    def _answers(self, batch: Example[Tensor], content: Tensor, target: Tensor) -> dict[str, Tensor]:
+        """A run's validations cannot wait for a fit to each font, so they score a painter on aligned content."""
+        sample, model = batch.sample, self.model
+        if self.is_fitted:
+            characters, drawn = list(self.glyphs.character_numbers), []
+            for font, number in zip(sample.font.tolist(), sample.character.tolist(), strict=True):
+                drawn += self._draw(self.glyphs.font_names[font], [characters[number]]).values()
+            return {"": 1 - model.runtime.move(as_ink(drawn))}
+        with model.inference():
+            start = model.laid_over(content, target)
+            given = {"": sample.references, "wrong_references/": batch.wrong_references}
+            return {prefix: model(start, model.levels(references)) for prefix, references in given.items()}
 
     def summarise(self, rows: dict[str, Tensor]) -> Scores:
         """The scores are those of the hardest split that there is."""
@@ -124,12 +138,38 @@ class FontScorer(Scorer[FontModel]):
         faces = {}
         for font in needed + evenly(rivals, _MOST_FACES):
             faces[font] = [self.glyphs.pixels(font, character, SIDE) for character in characters]
-        return characters, faces
+        return characters, faces | self._content_faces(characters)
+
+    def _content_faces(self, characters: list[str]) -> dict[str, list[Grey]]:
+        """The faces that the model brings along, if it does and they have the characters."""
+        faces = {}
+        for face in every_face() if self.is_fitted else ():
+            glyphs = pixels_of(face.read(characters, SIDE, {}))
+            if len(glyphs) == len(characters):
+                faces[f"content face {face.name}"] = list(glyphs.values())
+        return faces
 
     def _draw(self, font: str, characters: list[str]) -> dict[str, Grey]:
         corpus, size = self.glyphs.corpus, self.model.settings.size
+        if self.is_fitted:
+            face, fitted = self._fitted(font)
+            content = {character: self.glyphs.content_in(face, character) for character in characters}
+            return dict(fitted.draw(content))
         mapping = {character: corpus.mapping[character] for character in characters}
         content = {character: self.glyphs.pixels(corpus.content, character, size) for character in characters}
         names = dict.fromkeys(chain.from_iterable(mapping.values()))
         references = {name: self.glyphs.pixels(font, name, size) for name in names}
         return dict(self.model.draw(content, references, mapping))
+
+    def _fitted(self, font: str) -> tuple[ContentFace, FittedFont]:
+        """As `predict` would make it from the data's references."""
+        if font not in self.fits:
+            corpus, size = self.glyphs.corpus, self.model.settings.size
+            names = sorted(set(chain.from_iterable(corpus.mapping.values())).difference(corpus.unseen))
+            references = pixels_of(corpus.fonts[font].read(names, size, {}))
+            if not references:
+                raise CalotypeError(f"{font} has no reference that is not an unseen character. Check the mapping.")
+            face = nearest_face(references)
+            content = {character: self.glyphs.content_in(face, character) for character in references}
+            self.fits[font] = face, self.model.fitted(content, references)
+        return self.fits[font]

@@ -4,7 +4,17 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from calotype.engine.config.settings import Count, GroupSettings, Length, Overrides, Schedule, Section, Settings, Weight
+from calotype.engine.config.settings import (
+    Count,
+    GroupSettings,
+    Length,
+    Overrides,
+    Positive,
+    Schedule,
+    Section,
+    Settings,
+    Weight,
+)
 from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.networks.settings import DiscriminatorSettings, NetworkSettings
 
@@ -22,6 +32,8 @@ def reference_count(characters: int) -> int:
 
 
 class LossSettings(Section):
+    """`painter` has losses of its own, and reads none of these."""
+
     l1: Weight = 0.1
     """The weight of the mean absolute error."""
     adversarial: Weight = 1.0
@@ -38,6 +50,13 @@ class LossSettings(Section):
     """The weight of one minus SSIM."""
     bending: Weight = 0.0
     """The weight of the curvature of the field that moves the strokes (strokes only)."""
+
+
+class FitSettings(Section):
+    steps: Annotated[int, Field(ge=0)] = 600
+    """Steps on the references of each new font, before it is drawn (painter only)."""
+    lr: Positive = 2e-3
+    """The learning rate of those steps."""
 
 
 class DataSettings(Section):
@@ -77,6 +96,7 @@ class FontSettings(Settings):
     generator: GroupSettings = GroupSettings(lr=2e-4, schedule=_DECAY, ema=0.9, ema_warmup=False)
     discriminator: DiscriminatorSettings = DiscriminatorSettings(lr=4e-4, schedule=_DECAY)
     loss: LossSettings = LossSettings()
+    fit: FitSettings = FitSettings()
     data: DataSettings = DataSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
@@ -125,6 +145,23 @@ def _every(steps: int) -> Overrides:
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _STROKES | {"steps": 3000} | _every(1000),
+    "painter": {
+        "steps": 2000,
+        "batch_size": 8,
+        "keep_every": None,
+        "validation_share": 0.04,
+        "network": {"kind": "painter", "width": 16},
+        "generator": {
+            "optimizer": "muon",
+            "lr": 4e-3,
+            "betas": (0.9, 0.99),
+            "ema": 0.98,
+            "schedule": {"kind": "cosine", "warmup": 30, "every": None},
+        },
+        "loss": {"adversarial": 0.0, "self_reconstruction": False},
+        "evaluation": {"fonts": 3, "characters": 4, "backbone": None},
+    }
+    | _every(1000),
     "demo": _STROKES
     | {"steps": 900, "batch_size": 8, "evaluation.characters": 8, "evaluation.style_backbone": None}
     | _every(300),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from calotype.engine.config.settings import Overrides
 from calotype.engine.contract.context import Context
-from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages
+from calotype.engine.contract.recipe import Converted, Demo, Group, Recipe, Stages, Terms
 from calotype.engine.contract.samples import Data, Samples
 from calotype.nn.adversarial import hinge_loss
 from calotype.nn.pictures import sheet
@@ -17,9 +17,14 @@ from calotype.recipes.font.augmentation import distort, restyle
 from calotype.recipes.font.losses import likeness_terms
 from calotype.recipes.font.networks.base import Drawing
 from calotype.recipes.font.networks.discriminator import Discriminator
+from calotype.recipes.font.painting.alignment import aligned
+from calotype.recipes.font.painting.distances import inked, signed_distances
+from calotype.recipes.font.painting.losses import cropped, goal_for, painting_terms
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.scoring import FontScorer
 from calotype.recipes.font.settings import PRESETS, FontSettings
+
+_PAINTED_SHARE = 0.75
 
 
 class Font(Recipe[FontSettings, FontModel]):
@@ -32,19 +37,22 @@ class Font(Recipe[FontSettings, FontModel]):
     def __init__(self, model: FontModel) -> None:
         super().__init__(model)
         settings, facts = self.settings, model.facts
-        if settings.loss.adversarial:
+        self.is_adversarial = settings.loss.adversarial > 0 and not model.generator.is_fitted
+        if self.is_adversarial:
             self.discriminator = Discriminator(
                 settings.discriminator, len(facts["fonts"]), facts["characters"], signed=settings.network.signed
             )
 
     def groups(self) -> dict[str, Group]:
         groups = {"generator": Group(self.model.generator, self.settings.generator)}
-        if self.settings.loss.adversarial:
+        if self.is_adversarial:
             groups["discriminator"] = Group(self.discriminator, self.settings.discriminator)
         return groups
 
     def step(self, batch: data.Batch, context: Context) -> Stages:
         content, references, target = self.glyphs(batch, context)
+        if self.model.generator.is_fitted:
+            return {"generator": self.painting_terms(content, references, target, context)}
         drawings = context.keep(self.draw, content, references, target)
         terms: dict[str, Tensor] = {}
         for prefix, drawing in drawings.items():
@@ -57,6 +65,17 @@ class Font(Recipe[FontSettings, FontModel]):
             yield {"discriminator": {"hinge": weight * hinge_loss(real, fake).sum(1).mean()}}
             terms["adversarial"] = -weight * self.discriminate(fakes, batch).sum(1).mean()
         return {"generator": terms}
+
+    def painting_terms(self, content: Tensor, references: Tensor, target: Tensor, context: Context) -> Terms:
+        """The painter learns from content that is aligned with its target, since it is not to move strokes."""
+        with torch.no_grad(), full_precision(content):
+            real = signed_distances(1 - target)
+            start = signed_distances(inked(aligned(signed_distances(1 - content), real)))
+            start, goal = cropped(start, goal_for(start, real), _PAINTED_SHARE, context.random)
+        drawn = self.model.generator.draw(start, self.model.styles(references)).distances
+        assert drawn is not None
+        with full_precision(drawn):
+            return painting_terms(drawn, goal)
 
     def glyphs(self, batch: data.Batch, context: Context) -> tuple[Tensor, Tensor, Tensor]:
         """The content, the references and the target, in 0..1 and augmented."""
@@ -89,8 +108,9 @@ class Font(Recipe[FontSettings, FontModel]):
         """A picture for each split. Each font has rows of references, then of targets, then of drawings."""
         sample, levels = batch.sample, self.model.levels
         references = levels(sample.references)
-        drawn = self.model(levels(sample.content[:, None]), references)
-        columns = torch.cat([references, levels(sample.target[:, None]), drawn], 1)
+        target = levels(sample.target[:, None])
+        drawn = self.model(self.model.laid_over(levels(sample.content[:, None]), target), references)
+        columns = torch.cat([references, target, drawn], 1)
         pictures = {}
         for split in sorted(set(batch.split.tolist())):
             own, fonts = columns[batch.split == split], sample.font[batch.split == split]

@@ -1,7 +1,7 @@
 """Glyphs as square pictures, black on white, that remember where they stand in a line of text."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -146,6 +146,10 @@ def framed(character: str, glyph: Glyph, size: int) -> Glyph:
     pixels = 255 - np.asarray(ink.crop((x, y, x + side, y + side)))
     placement = Placement((origin - x) / side, (baseline - y) / side, advance / side)
     return Glyph(resized(pixels, size), placement, crop * glyph.em / side)
+
+
+def pixels_of(glyphs: Mapping[str, Glyph]) -> dict[str, Grey]:
+    return {name: glyph.pixels for name, glyph in glyphs.items()}
 
 
 def listed(characters: Sequence[str]) -> str:

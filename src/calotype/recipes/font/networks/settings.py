@@ -20,7 +20,7 @@ class BlockSettings(Section):
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """`published` is FsFont's generator; `strokes` moves the content glyph's strokes and sets their widths."""
+    """`published` is FsFont's generator, `strokes` redraws strokes with a pen, and `painter` reshapes their edges."""
     width: Width = 32
     """Channels of the first layers; the deeper ones have multiples of it."""
     heads: Annotated[int, Field(ge=1, le=64)] = 8

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.font.filters import GRID, places, slopes
+from calotype.recipes.font.filters import GRID, places, shrunk, slopes
 from calotype.recipes.font.networks.base import Drawing, Generator
 from calotype.recipes.font.networks.settings import NetworkSettings
 from calotype.recipes.font.networks.skeleton import Skeleton, Thinning, find_skeleton, render
@@ -139,6 +139,4 @@ class StrokeGenerator(Generator[Content]):
 
 
 def _ink(glyphs: Tensor) -> Tensor:
-    if glyphs.shape[-1] % GRID:
-        return 1 - functional.interpolate(glyphs, (GRID, GRID), mode="bilinear")
-    return 1 - functional.avg_pool2d(glyphs, glyphs.shape[-1] // GRID)
+    return 1 - shrunk(glyphs, GRID)

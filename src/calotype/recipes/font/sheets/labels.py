@@ -6,15 +6,17 @@ from pathlib import Path
 
 from calotype.errors import CalotypeError
 from calotype.media.files.progress import with_progress
+from calotype.recipes.font.glyphs.character_sets import SETS
 from calotype.recipes.font.glyphs.folders import open_glyphs
-from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, bundled_glyphs
+from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, bundled_glyphs, is_ideograph
+from calotype.recipes.font.painting.faces import ContentFace
 
 _SIDE = 64
 _NOT_REGULAR = ("bold", "black", "heavy", "light", "thin", "italic", "oblique")
 
 
 def find_labels(characters: Sequence[str], preferred: GlyphSource | None) -> dict[str, Glyph]:
-    """Those that can be found: in `preferred`, in the font that comes with matplotlib, or in installed fonts."""
+    """Those that can be found: in `preferred`, in the fonts of matplotlib and calotype, or in installed fonts."""
     labels: dict[str, Glyph] = {}
     lacking = list(characters)
     for source in _sources(lacking, preferred):
@@ -30,6 +32,8 @@ def _sources(lacking: list[str], preferred: GlyphSource | None) -> Iterator[Glyp
     if preferred:
         yield preferred
     yield bundled_glyphs()
+    wide = set(filter(is_ideograph, lacking))
+    yield ContentFace("sans", japanese=wide <= set(SETS["jis-1"]()) and not wide <= set(SETS["gb2312"]()))
     coverage = _installed_coverage(lacking)
     for path in sorted(coverage, key=lambda path: (-len(coverage[path]), _is_styled(path), path)):
         if coverage[path].intersection(lacking):

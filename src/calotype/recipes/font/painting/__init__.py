@@ -1,0 +1,1 @@
+"""How the `painter` generator gets from real content faces to the style of one font."""
