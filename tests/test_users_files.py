@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -82,9 +83,13 @@ def test_camcorders_files_and_raw_streams_are_read(name, container, codec, deblu
 def test_what_looks_like_an_input_is_never_passed_over_in_silence(deblur, photos, tmp_path):
     (photos / "2.png").rename(photos / "download")
     clip(tmp_path / "a.mp4").rename(photos / "GOPR1.LRV")
+    with av.open(photos / "broadcast.rec", "w", "mpegts") as output:
+        stream = output.add_stream("mpeg2video", 25, width=48, height=32)
+        for _ in range(9):
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 48, 3), np.uint8))))
     (photos / "notes.txt").write_text("none")
     said = deblur(photos, "--out", tmp_path / "out")
-    assert "download" in said and "GOPR1.LRV" in said and "notes.txt" not in said
+    assert all(name in said for name in ("download", "GOPR1.LRV", "broadcast.rec")) and "notes.txt" not in said
 
 
 @pytest.mark.shared
@@ -122,7 +127,7 @@ def test_a_sound_video_past_the_pixel_limit_is_not_called_damaged(deblur, tmp_pa
 
     source = clip(tmp_path / "large.mp4", 1, 1024)
     monkeypatch.setattr(decoding, "MAX_FRAME_PIXELS", 10**6)
-    monkeypatch.setitem(decoding._OPTIONS, "max_pixels", str(10**6))
+    monkeypatch.setitem(decoding.FFMPEG_OPTIONS, "max_pixels", str(10**6))
     said = deblur(source, "--out", tmp_path / "out.mp4", code=1)
     assert "limit of 1 megapixels" in said and "damaged" not in said
 
@@ -204,7 +209,7 @@ def test_long_work_shows_progress_in_a_log(cli, deblur, photos, tmp_path, monkey
 
 
 def test_a_tile_too_small_to_finish_is_refused(deblur, photos, tmp_path):
-    assert "at least 16" in deblur(photos, "--out", tmp_path / "out", "--tile", 1, code=2)
+    assert "at least 8" in deblur(photos, "--out", tmp_path / "out", "--tile", 1, code=2)
 
 
 @pytest.mark.shared
@@ -263,3 +268,33 @@ def test_light_on_dark_glyphs_are_prepared_as_dark_on_light(cli, tmp_path):
     folder = FILES / "glyphs-light-on-dark"
     assert cli("prepare", "font", folder / "drawn", "--content", folder / "plain.ttf", "--out", tmp_path).code == 0
     assert 0.02 < np.mean(read_rgb(tmp_path / "glyphs/drawn/U+0048.png") < 128) < 0.3
+
+
+def test_a_missing_image_never_lends_its_labels_and_a_workbook_may_give_the_splits(cli, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["file", "partition"])
+    for name, split in {"a/1": "train", "a/2": "train", "a/3": "train", "a/4": "test", "b/5": "train"}.items():
+        write_image(tmp_path / f"data/{name}.png", np.zeros((16, 16, 3), np.uint8))
+        book.active.append([f"{name}.png", split])
+    book.save(tmp_path / "data/partition.xlsx")
+    (tmp_path / "data/attributes.csv").write_text(
+        "file,Smiling\n" + "".join(f"a/{n}.png,{n % 2}\n" for n in range(1, 6))
+    )
+    said = cli("train", "face", "--data", tmp_path / "data", "--preset=tiny", "--out", tmp_path / "a", "--dry-run").err
+    assert "'a/5.png' is not among the images" in said and "1 images are kept for the test" in said
+
+
+def test_skipping_never_takes_a_namesakes_result(deblur, photos, tmp_path):
+    write_image(photos / "a.jpg", np.zeros((16, 16, 3), np.uint8))
+    deblur(photos, "--out", tmp_path / "out")
+    shutil.copy(photos / "1.png", photos / "a.png")
+    assert "may be the result of" in deblur(photos, "--out", tmp_path / "out", "--skip-existing", code=1)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".webp"])
+def test_an_animation_drives_or_is_named(suffix, cli, photos, tmp_path):
+    first, *others = (Image.fromarray(read_rgb(path)) for path in sorted(photos.iterdir()))
+    first.save(driver := tmp_path / f"driver{suffix}", save_all=True, append_images=others, duration=100)
+    words = "--model", MODELS / "reenact.safetensors", "--source", photos / "1.png", "--driving", driver, "--no-crop"
+    said = cli("predict", "reenact", *words, "--out", tmp_path / "out.mp4").err
+    assert len(list(VideoReader(tmp_path / "out.mp4"))) == 3 if suffix == ".png" else "animated WebP" in said

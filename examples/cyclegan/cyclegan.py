@@ -35,7 +35,7 @@ def resnet(width: int, blocks: int) -> nn.Module:
     down = block(3, width, 7), block(width, 2 * width, 3, 2), block(2 * width, 4 * width, 3, 2)
     middle = [Residual(block(4 * width, 4 * width), block(4 * width, 4 * width)[:2]) for _ in range(blocks)]
     up = block(4 * width, 2 * width, 4, 2, nn.ConvTranspose2d), block(2 * width, width, 4, 2, nn.ConvTranspose2d)
-    return nn.Sequential(*down, *middle, *up, nn.Conv2d(width, 3, 7, padding=3), nn.Sigmoid())
+    return Residual(*down, *middle, *up, nn.Conv2d(width, 3, 7, padding=3))  # Instance norm would lose the colours.
 
 
 class Critic(nn.Sequential):
@@ -94,3 +94,6 @@ class CycleGAN(calotype.Recipe[Settings, Translator]):
         loss_a = yield from self.critic_a.loss(batch.a, fake_a, context)
         loss_b = yield from self.critic_b.loss(batch.b, fake_b, context)
         yield {"critics": {"a": loss_a, "b": loss_b}}
+
+    def preview(self, batch: Any) -> dict[str, Tensor]:
+        return {"a-to-b": torch.cat(list(torch.cat([batch.a, self.model(batch.a)], 2)), 2)}

@@ -1,5 +1,6 @@
 """What happens around a run: terminals that close, folders that move, data that changes, and slips in a command."""
 
+import json
 import os
 import pty
 import shlex
@@ -76,6 +77,9 @@ def test_a_finished_run_keeps_saying_how_it_was_made(train):
     config = (run / "config.yaml").read_text()
     assert "not applied: generator.lr" in train("run", generator__lr=0.125).err
     assert (run / "config.yaml").read_text() == config and "0.125" not in (run / "report.html").read_text()
+    (elsewhere := run.parent / "elsewhere").mkdir()
+    assert "not applied: data" in train("run", "--data", elsewhere).err
+    assert json.loads((run / "provenance.json").read_text())["data"] == str(run.parent)
     train("run", generator__lr=0.125, steps=3)
     assert open_model(run, toy("Dropping")).header.settings["generator"]["lr"] == 0.125
 

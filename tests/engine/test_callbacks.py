@@ -179,3 +179,9 @@ def test_a_notebooks_recipe_data_and_callback_work_with_two_processes(tmp_path, 
     assert pruning.steps == [1, 2, 3, 4] and latest_step(tmp_path) == 4
     said = capfd.readouterr().err
     assert "2 processes" in said and "Traceback" not in said
+
+
+def test_a_notebooks_recipe_can_be_checked(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+    exec(NOTEBOOK, vars(notebook))
+    assert calotype.check_recipe(notebook.Mine, notebook.Noise()) is None

@@ -7,7 +7,6 @@ from torch import nn
 
 import calotype
 from calotype.engine.contract.registry import find_commands, find_recipe
-from calotype.engine.step.update import Updater
 from calotype.engine.storage.load_model import open_model
 from calotype.engine.training.state_dicts import fitted
 from tests.engine import toys
@@ -59,13 +58,27 @@ def test_a_frozen_network_is_saved_resumes_exactly_and_may_be_thawed(train):
     assert "freeze: ['critic'] -> []" in thawed.err and not tensors(thawed.folder)[name].equal(tensors(first)[name])
 
 
-def test_a_recipes_own_older_setting_called_freeze_is_left_to_it():
-    class Older(toys.ToySettings):
-        freeze: bool = True
+def test_a_recipes_own_older_settings_are_left_to_it(tmp_path, caplog):
+    class OlderSettings(toys.ToySettings):
+        freeze: tuple[str, ...] = ("stem",)
+        early_stop: bool = True
+        tracker: str = "sort"
 
-    recipe = toys.Staged(toys.ToyModel(Older(), {}))
-    Updater(recipe, recipe.model.runtime)
-    assert all(each.requires_grad for each in recipe.parameters())
+    class Older(toys.Staged):
+        settings_type = OlderSettings
+
+    run = calotype.train(Older, tmp_path, tmp_path / "run", settings={"validate_every": None, "steps": 2})
+    assert (run / "checkpoints/step-2").exists() and "sort" not in caplog.text
+
+
+def test_a_new_head_starts_afresh_and_a_count_of_batches_may_be_missing(caplog):
+    def classifier(classes):
+        return nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3), nn.Linear(3, classes))
+
+    weights = classifier(10).state_dict()
+    del weights["1.num_batches_tracked"]
+    placed = fitted(classifier(2), weights, "net.pth")
+    assert placed["0.weight"] is weights["0.weight"] and "2.weight" not in placed and "2.weight" in caplog.text
 
 
 def test_a_frozen_copy_starts_as_the_model_that_init_names(train):

@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 import calotype
 from calotype.engine.runtime.device import Runtime
+from calotype.engine.step.update import stages
 from tests.engine import toys
 from tests.engine.updaters import build, state
 from tests.runs import assert_same_run, tensors
@@ -176,3 +177,17 @@ def test_a_run_that_stored_compiled_names_still_resumes(tmp_path, monkeypatch):
     assert "optimizers:generator/averages/model.layers._orig_mod.0.bias" in tensors(run)
     assert calotype.load(run, recipe=toys.Staged).layers[0].bias.equal(tensors(run)["model:layers._orig_mod.0.bias"])
     assert_same_run(train(compiled_twin(), run, steps=2), train(toys.Staged, tmp_path / "plain", steps=2))
+
+
+class SummingFirst(toys.Miscounting):
+    def step(self, batch, context):
+        context.report(level=1)
+        yield from context.sum(1)
+        context.report(level=3)
+        return (yield from stages(super(), batch, context))
+
+
+def test_a_sum_excuses_no_counter_and_adds_up_no_reports(caplog):
+    updater, batches = build(SummingFirst, accumulate=4)
+    assert updater.update(batches(1), 1).losses["level"] == pytest.approx(3)
+    assert "seen seems to count" in caplog.text

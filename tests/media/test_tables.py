@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -181,7 +182,7 @@ def test_any_altered_byte_gives_a_table_or_our_error(saved, table, data):
 
 
 def test_categories_become_attributes_where_they_are_chosen_or_all_that_there_is(saved):
-    alone = read_attributes(saved(b"picture;Hair\na.jpg;Dark brown\nb.jpg;red\nc.jpg;RED\n"))
+    alone = read_attributes(saved(b"picture;Hair\na.jpg;Dark brown\nb.jpg;red\nc.jpg;RED.\n"))
     assert alone.names == ["Hair_dark_brown", "Hair_red"] and alone.values.tolist() == [[1, 0], [0, 1], [0, 1]]
     mixed = saved(b"file,Smiling,sex\na.jpg,1,m\nb.jpg,0,f\nc.jpg,1,m\n")
     assert read_attributes(mixed).names == ["Smiling"]
@@ -193,3 +194,14 @@ def test_categories_become_attributes_where_they_are_chosen_or_all_that_there_is
 def test_slips_measures_and_gaps_are_no_categories(saved, cells):
     with pytest.raises(CalotypeError, match="column look"):
         read_attributes(saved("file,look\na.jpg,{}\nb.jpg,{}\nc.jpg,{}\n".format(*cells).encode()))
+
+
+def test_a_workbooks_table_may_lie_behind_its_notes(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Labels")
+    for row in [("file", "No Beard"), ("a b.jpg", True), ("c.jpg", 0.0)]:
+        sheet.append(row)
+    book.save(tmp_path / "labels.xlsx")
+    table = read_attributes(tmp_path / "labels.xlsx")
+    assert (table.names, table.files, table.values.tolist()) == (["No Beard"], ["a b.jpg", "c.jpg"], [[1], [0]])

@@ -7,6 +7,8 @@ from typing import Any
 from calotype.engine.contract.commands import Commands, on_existing
 from calotype.errors import UsageError
 
+_SMALLEST_TILE = 8  # Each is computed with a wide margin, so smaller ones would never finish.
+
 
 class ImageCommands(Commands):
     def add_predict_arguments(self, parser: ArgumentParser) -> None:
@@ -56,6 +58,8 @@ class ImageCommands(Commands):
     def _restorer_and_plan(self, model: Any, arguments: Namespace) -> tuple[Any, list[tuple[Path, Path]]]:
         from calotype.restoration.files import plan_files
 
+        if arguments.tile is not None and arguments.tile < _SMALLEST_TILE:
+            raise UsageError(f"--tile is at least {_SMALLEST_TILE}, not {arguments.tile}. Give a side such as 512.")
         restorer = model.make_restorer(tile=arguments.tile, ensemble=arguments.ensemble, strength=arguments.strength)
         plan = plan_files(arguments.inputs, arguments.out, image_format=arguments.format, **on_existing(arguments))
         return restorer, plan

@@ -22,7 +22,6 @@ from calotype.restoration.tiling import Footprint, spans
 
 MOST_STRENGTH = 2.0
 _WAYS = list(product(range(4), ([], [3])))  # Quarter turns, and flipped axes.
-_SMALLEST_TILE = 16
 _HUGE_PIXELS = 10_000_000
 
 
@@ -43,8 +42,8 @@ class Restorer:
     """How much of the model's change is applied."""
 
     def __post_init__(self) -> None:
-        if self.tile is not None and self.tile < _SMALLEST_TILE:
-            raise UsageError(f"A tile is at least {_SMALLEST_TILE} pixels wide, not {self.tile}. Try 512.")
+        if self.tile is not None and self.tile < 1:
+            raise UsageError(f"A tile cannot be {self.tile} pixels wide. Give a side such as 512, or none.")
         if not 0 <= self.strength <= MOST_STRENGTH:
             raise UsageError(f"The strength cannot be {self.strength:g}. Give a number from 0 to {MOST_STRENGTH:g}.")
 

@@ -1,5 +1,6 @@
 """The typed settings that every recipe shares. A recipe subclasses `Settings` to add its own."""
 
+import inspect
 import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, get_args, get_origin
@@ -204,6 +205,13 @@ class Settings(Section):
         if self.accumulate > self.batch_size:
             raise ValueError(f"`accumulate` ({self.accumulate}) exceeds `batch_size` ({self.batch_size})")
         return self
+
+
+def shared_setting(settings: Settings, name: str) -> Any:
+    """A later release's key, or None where the recipe declares that name itself: it may be older, and mean its own."""
+    classes = type(settings).__mro__
+    is_recipes_own = any(name in inspect.get_annotations(each) for each in classes[: classes.index(Settings)])
+    return None if is_recipes_own else getattr(settings, name)
 
 
 Overrides = dict[str, Any]

@@ -16,8 +16,8 @@ from calotype.errors import CalotypeError, is_out_of_memory
 
 log = logging.getLogger("calotype")
 
-# A message's own further lines are indented, so any other line break came out of a name.
-_CONTROLS = re.compile(r"(?!\n  )[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# A message's own lines end a sentence or are followed by an indent. Any other break came out of a name.
+_CONTROLS = re.compile(r"(?!\n  |(?<=[.:?!])\n)[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:

@@ -57,6 +57,7 @@ class SplitWatch:
         self._changes: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         """By buffer, and then by the first row of the micro-batch that made them."""
         self._counters: set[str] = set()
+        self._changed: set[str] = set()
         covered = trained | set(buffers.current())
         weights = recipe.state_dict(keep_vars=True)
         self._constants = [name for name, each in weights.items() if isinstance(each, Tensor) and each not in covered]
@@ -70,8 +71,14 @@ class SplitWatch:
             change = float((at_least_fp32(new.detach()) - at_least_fp32(old)).sum())
             self._changes[name][rows.start] += change
             # Equal parts count equally, so a counter of samples gives itself away only by its size.
-            if change > 0 and change % (rows.stop - rows.start) == 0 and not knows_whole_batch:
+            part = rows.stop - rows.start
+            counts = change > 0 and change % part == 0
+            if knows_whole_batch:  # A pool that is nearly full may rightly grow by a part's size.
+                counts = change == part and name not in self._changed
+            if counts and part > 1:
                 self._counters.add(name)
+            if change:
+                self._changed.add(name)
 
     def end_step(self) -> bool:
         """Warn of what the step showed, and return whether there are more to watch."""

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.context import Context, Exchange
 from calotype.engine.contract.recipe import Losses, Recipe, Stages
 from calotype.engine.runtime.device import Runtime
@@ -66,8 +67,8 @@ class Updater:
         self.groups = _trained_groups(recipe, runtime)
         self._watch = self._new_watch()
         # Last, so that optimisers and averages keep their places, and a resumed run may freeze other parts.
-        if self.settings.freeze and isinstance(self.settings.freeze, tuple):  # Older recipes may have their own.
-            freeze(recipe, self.settings.freeze)
+        if patterns := shared_setting(self.settings, "freeze"):
+            freeze(recipe, patterns)
         self._zero = torch.zeros((), dtype=runtime.dtype, device=runtime.device)
         self._frozen = list(frozen_parts(recipe).values())
         self._enter_training_mode()
@@ -90,7 +91,8 @@ class Updater:
         reported: dict[str, Tensor] = {}
         while not (finished or report.skipped):
             with self.runtime.fast_cpu_kernels():
-                sums, finished = self._differentiate(runs, step, exchange, reported)
+                sums, latest, finished = self._differentiate(runs, step, exchange)
+            reported |= latest
             if exchange.parts:
                 self._finish_sum(exchange)
             else:
@@ -153,10 +155,11 @@ class Updater:
             part.eval()
 
     def _differentiate(
-        self, runs: list[tuple[Stages, Context, float]], step: int, exchange: Exchange, reported: dict[str, Tensor]
-    ) -> tuple[dict[str, GradientSum], bool]:
-        """Run every micro-batch to its next `yield` or its end, sum the gradients, and add to `reported`."""
+        self, runs: list[tuple[Stages, Context, float]], step: int, exchange: Exchange
+    ) -> tuple[dict[str, GradientSum], dict[str, Tensor], bool]:
+        """Run every micro-batch to its next `yield` or its end. Sum the gradients, and what they report."""
         sums: dict[str, GradientSum] = {}
+        reported: dict[str, Tensor] = {}
         accumulating = len(runs) > 1
         buffers = self.buffers.snapshot() if accumulating or self._watch else []
         for index, (run, context, share) in enumerate(runs):
@@ -174,7 +177,7 @@ class Updater:
             for name, value in context.reported.items():
                 reported[name] = reported.get(name, 0) + value.to(self._zero).mean() * share
             context.reported.clear()
-        return sums, finished
+        return sums, reported, finished
 
     def _finish_sum(self, exchange: Exchange) -> None:
         if exchange.partial is None or exchange.parts != len(self.rows):

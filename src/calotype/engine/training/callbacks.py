@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.callback import Callback
 from calotype.engine.training.build import TrainingState
 from calotype.errors import UsageError
@@ -34,14 +35,16 @@ class EarlyStopping(Callback):
 
     def __init__(self, run: TrainingState) -> None:
         self._merits = run.progress.merits
-        self._patience: int | None = run.updater.settings.early_stop
+        self._patience: int | None = shared_setting(run.updater.settings, "early_stop")
 
     @staticmethod
     def check(run: TrainingState) -> None:
         settings = run.updater.settings
-        if settings.early_stop and not (run.data.validation and settings.validate_every):
+        if not shared_setting(settings, "early_stop"):
+            return
+        if not (run.data.validation and settings.validate_every):
             raise UsageError("early_stop needs validations. Set validate_every, and validation_share above 0.")
-        if settings.early_stop and not run.scorer and len(run.updater.groups) > 1:
+        if not run.scorer and len(run.updater.groups) > 1:
             raise UsageError("early_stop needs a score, and several groups' losses are none. Give the recipe a Scorer.")
 
     @property

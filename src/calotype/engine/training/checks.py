@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from calotype.engine.config.resolve import resolve
+from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.registry import RecipeType, find_recipe
 from calotype.engine.contract.samples import DataSource
 from calotype.engine.runtime.host import preserved_interpreter
@@ -24,6 +25,7 @@ from calotype.engine.training.api import train
 from calotype.engine.training.split_checks import SplitRun
 
 _STEPS = 6
+_SMALLEST_BATCH = 4  # BatchNorm needs two samples in each half.
 _SHORT_RUN = {
     "steps": _STEPS,
     "save_every": _STEPS // 2,
@@ -31,8 +33,6 @@ _SHORT_RUN = {
     "keep_last": 2,
     "keep_every": None,
     "workers": 0,
-    "early_stop": None,
-    "tracker": None,
 }
 _SCORE_TOLERANCE = 1e-3
 
@@ -59,7 +59,8 @@ def check_recipe(
     with preserved_interpreter(), preserved_generators(), tempfile.TemporaryDirectory() as scratch:
         recipe_type = find_recipe(recipe)
         asked = resolve(recipe_type.settings_type, recipe_type.presets.get(preset or "small", {}), settings or {})
-        chosen = {**(settings or {}), **_SHORT_RUN, "batch_size": max(asked.batch_size, 2)}
+        chosen = {**(settings or {}), **_SHORT_RUN, "batch_size": max(asked.batch_size, _SMALLEST_BATCH)}
+        chosen |= {name: None for name in ("early_stop", "tracker") if shared_setting(asked, name)}
 
         def run(name: str, accumulate: int = 1, **options: Any) -> Path:
             options |= {"preset": preset, "settings": chosen | {"accumulate": accumulate}}

@@ -12,6 +12,7 @@ import torch
 
 from calotype.atomic import write_text
 from calotype.engine.config.resolve import resolve
+from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.callback import Callback
 from calotype.engine.contract.registry import RecipeType, name_of
 from calotype.engine.contract.samples import Data
@@ -75,8 +76,8 @@ def run_process(
 
 def _own_callbacks(run: TrainingState) -> Iterator[Callback]:
     yield EarlyStopping(run)
-    if run.updater.settings.tracker:
-        yield Tracker(run.updater.settings.tracker)
+    if tracker := shared_setting(run.updater.settings, "tracker"):
+        yield Tracker(tracker)
 
 
 def _say_how_it_ended(request: Request, folder: RunFolder, run: TrainingState) -> None:
@@ -101,7 +102,7 @@ def _start(
     plan = processes.run_on_main(plan_under_lock)
     run = build_training(recipe, plan, runtime, processes, data)
     EarlyStopping.check(run)
-    plan = _without_idle_changes(plan, run)
+    plan = _without_idle_changes(plan, run, folder)
     _announce(request, plan, run)
     if plan.data and processes.is_main and not request.data_in_memory:
         _compare_data_files(Path(plan.data), folder, run.progress)
@@ -109,18 +110,19 @@ def _start(
     return run
 
 
-def _without_idle_changes(plan: Plan, run: TrainingState) -> Plan:
+def _without_idle_changes(plan: Plan, run: TrainingState, folder: RunFolder) -> Plan:
     """A start that will take no step must leave the folder saying how its weights were made."""
     if not (plan.resume and (run.progress.step == run.updater.timeline.total_steps or EarlyStopping(run).is_due)):
         return plan
     length = {key: plan.settings[key] for key in _LENGTH_KEYS}
-    idle = [change for change in plan.changes if change.partition(":")[0] not in (*_LENGTH_KEYS, "data")]
+    idle = [change for change in plan.changes if change.partition(":")[0] not in _LENGTH_KEYS]
     if not idle:
         return plan
     log.warning("No step is left, so these are not applied: %s. To go on, raise --steps too.", "; ".join(idle))
     settings = resolve(type(run.updater.settings), plan.resume.header.settings, length).model_dump(mode="json")
     run.header.settings = settings
-    return replace(plan, settings=settings, changes=tuple(each for each in plan.changes if each not in idle))
+    data = (folder.read_provenance() or {}).get("data") or plan.data
+    return replace(plan, settings=settings, data=data, changes=tuple(each for each in plan.changes if each not in idle))
 
 
 def _compare_data_files(data: Path, folder: RunFolder, progress: Progress) -> None:

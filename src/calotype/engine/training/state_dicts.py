@@ -12,12 +12,19 @@ log = logging.getLogger(__name__)
 
 
 def fitted(model: nn.Module, weights: Mapping[str, Tensor], source: object) -> dict[str, Tensor]:
-    """Return `weights` under the model's names. Every one must have a place, and fill whole submodules."""
+    """Return `weights` under the model's names. Every one must have a place, and fill whole submodules.
+
+    One layer may have another shape, as a classifier's head for other classes has.
+    """
     own = plain_state(model)
     prefix, given = _best_place(own, weights, source)
     children = tuple({f"{prefix}{_first_part(name)}." for name in given})
     expected = {name: tensor for name, tensor in own.items() if f"{name}.".startswith(children)}
     placed = {prefix + name: tensor for name, tensor in given.items()}
+    placed |= {name: own[name] for name in expected.keys() - placed.keys() if name.endswith("num_batches_tracked")}
+    misfits = {name for name in placed.keys() & own.keys() if placed[name].shape != own[name].shape}
+    if len({name.rpartition(".")[0] for name in misfits}) == 1 and 2 * len(misfits) <= len(placed):
+        expected, placed = ({name: each[name] for name in each if name not in misfits} for each in (expected, placed))
     check_weights(expected or own, placed, source)
     if fresh := [name for name in own if name not in placed]:
         log.warning("%s lacks %d of the model's tensors, such as %s. They start afresh.", source, len(fresh), fresh[0])

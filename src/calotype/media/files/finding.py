@@ -11,9 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import filetype
-
 from calotype.errors import CalotypeError
+from calotype.media.files.sniffing import holds_picture, holds_video
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,8 @@ IMAGE_SUFFIXES = WRITTEN_IMAGE_SUFFIXES | _suffixes("heic heif hif mpo gif jp2 p
 WRITTEN_VIDEO_SUFFIXES = _suffixes("mp4 m4v mov mkv webm")
 VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | _suffixes(
     "avi divx mpg mpeg mpe vob vro mod tod mts m2ts m2t ts wmv asf flv f4v 3gp 3g2 qt ogv ogm mxf dv rm rmvb nut "
-    "y4m h264 264 avc h265 265 hevc m1v m2v mpv mjpeg mjpg ivf obu"
+    "tp trp wtv "
+    "y4m h263 h264 264 avc h265 265 hevc m1v m2v mpv mjpeg mjpg ivf obu"
 )
 FONT_SUFFIXES = _suffixes("ttf otf ttc otc woff woff2")
 
@@ -35,7 +35,7 @@ SPLIT_NAMES = {"train": ("train", "training"), "val": ("val", "valid", "validati
 """What people call the folder or list of each split."""
 
 # Pictures that we cannot decode, and so must not pass over in silence: camera raw and editors' own formats.
-_UNREAD_PICTURES = _suffixes("arw cr2 cr3 dng nef orf pef raf rw2 psd xcf exr hdr jxl tga")
+_UNREAD_PICTURES = _suffixes("arw cr2 cr3 dng nef orf pef raf rw2 psd xcf exr hdr jxl tga dib pcx qoi j2k dds")
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _SNIFFED_PER_SUFFIX = 20
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
@@ -161,11 +161,13 @@ def _walk(folder: Path, is_left_out: Callable[[Path], bool], above: frozenset[Pa
 
 
 def _warn_of_likely_inputs(by_suffix: dict[str, list[Path]], wanted: Collection[str]) -> None:
-    unread, misnamed = [], []
+    unread, misnamed, other_kind = [], [], []
     for suffix, paths in by_suffix.items():
         if suffix in _UNREAD_PICTURES:
             unread += paths if ".jpg" in wanted else []
-        elif suffix not in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+        elif suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+            other_kind += paths if (".jpg" if suffix in VIDEO_SUFFIXES else ".mp4") in wanted else []
+        else:
             misnamed += [path for path in paths[:_SNIFFED_PER_SUFFIX] if _looks_like(path, wanted)]
     if unread:
         log.warning(
@@ -173,6 +175,9 @@ def _warn_of_likely_inputs(by_suffix: dict[str, list[Path]], wanted: Collection[
             len(unread),
             unread[0],
         )
+    if other_kind:
+        kind = "pictures" if ".jpg" in wanted else "videos"
+        log.warning("Passing over %d file(s), such as %s: only %s are read here.", len(other_kind), other_kind[0], kind)
     if misnamed:
         log.warning(
             "Passing over pictures or videos with an unknown suffix, such as %s. Rename them, or give them by name.",
@@ -181,11 +186,7 @@ def _warn_of_likely_inputs(by_suffix: dict[str, list[Path]], wanted: Collection[
 
 
 def _looks_like(path: Path, wanted: Collection[str]) -> bool:
-    try:
-        kind = path.is_file() and (filetype.guess_mime(path) or "").partition("/")[0]
-    except OSError:
-        return False
-    return (kind == "image" and ".jpg" in wanted) or (kind == "video" and ".mp4" in wanted)
+    return path.is_file() and ((".jpg" in wanted and holds_picture(path)) or (".mp4" in wanted and holds_video(path)))
 
 
 def _natural_order(entry: os.DirEntry[str]) -> str:

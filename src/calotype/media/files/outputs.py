@@ -32,8 +32,8 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = F
     check_outputs([path], inputs, overwrite)
 
 
-def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
-    """`check_output` for many files at once."""
+def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool, *, can_skip: bool = False) -> None:
+    """`check_output` for many files at once. `can_skip` says that the command obeys --skip-existing."""
     try:
         for folder in {target.parent for target in targets}:
             _check_folder(folder)
@@ -48,13 +48,17 @@ def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bo
             raise CalotypeError(f"{target} is a folder or a device, not a file. Choose another --out.")
     if existing and not overwrite:
         others = f", as do {len(existing) - 1} more outputs" if len(existing) > 1 else ""
-        flags = "--overwrite or --skip-existing" if len(targets) > 1 else "--overwrite"
+        flags = "--overwrite or --skip-existing" if can_skip and len(targets) > 1 else "--overwrite"
         raise CalotypeError(f"{existing[0]} already exists{others}. Choose another --out, or pass {flags}.")
 
 
-def unfinished(plan: Sequence[tuple[T, Path]]) -> list[tuple[T, Path]]:
+def unfinished(plan: Sequence[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
     """The part of a plan whose results are not there yet. A result that is there is whole."""
     left = [(source, target) for source, target in plan if not target.exists()]
+    waiting = {_shared_name(*pair): pair[0] for pair in left}
+    for source, target in set(plan).difference(left):
+        if namesake := waiting.get(_shared_name(source, target)):
+            raise CalotypeError(f"{target} may be the result of {source} or of {namesake}. Delete it, and go on.")
     if len(left) < len(plan):
         log.info("%d of %d results exist already, and are kept.", len(plan) - len(left), len(plan))
     return left
@@ -84,7 +88,7 @@ def plan_outputs(
     else:
         names = _distinct_names([(name, suffix_for(source)) for source, name in sources.items()])
         targets = [out / name for name in names]
-    check_outputs(targets, sources, overwrite or skip_existing)
+    check_outputs(targets, sources, overwrite or skip_existing, can_skip=True)
     plan = list(zip(sources, targets, strict=True))
     return unfinished(plan) if skip_existing else plan
 
@@ -128,6 +132,11 @@ def say_written(plan: Sequence[tuple[Path, Path]]) -> None:
     targets = [target for _, target in plan]
     if targets:
         log.info("Wrote %s.", targets[0] if len(plan) == 1 else f"{len(plan)} files in {commonpath(targets)}")
+
+
+def _shared_name(source: Path, target: Path) -> str:
+    """Which of two namesakes got this name depends on which of them were there at the time."""
+    return comparable(str(target.with_name(source.stem + target.suffix)))
 
 
 def _check_folder(folder: Path) -> None:

@@ -39,11 +39,12 @@ class Sheet:
 
     def __init__(self, path: Path, is_value: Callable[[str], bool]) -> None:
         self.path, self._is_value = path, is_value
-        text = read_workbook(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text(path)
+        is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+        text = read_workbook(path, _IMAGE_NAME) if is_workbook else read_text(path)
         if text.count("\n") > MAX_TABLE_ROWS:
             raise CalotypeError(f"{path} is past the limit of {MAX_TABLE_ROWS:,} rows. Split it into parts.")
         self._lines = text.split("\n")
-        self._separator = max(_SEPARATORS, key=self._count_values)
+        self._separator = "\t" if is_workbook else max(_SEPARATORS, key=self._count_values)
         sample = list(islice(self._split(self._separator), _SAMPLE_ROWS))
         self._start = self._find_start(sample)
         above, body = sample[: self._start], sample[self._start :]

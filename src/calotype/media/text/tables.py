@@ -34,6 +34,7 @@ _ANSWERS = _meanings(
     }
 )
 _SPLITS = _meanings({0: "0 train training", 1: "1 val valid validation dev", 2: "2 test testing"})
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[0-9.,_]*(e[-+]?[0-9]+)?")  # Or nothing.
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9])(?:[.,]0*)?(?:e[-+]?0+)?")
 
 
@@ -141,14 +142,20 @@ class _Columns:
         cells: dict[int, list[str]] = {column: [] for column in columns}
         for row in self.sheet if columns else ():
             for column, own in cells.items():
-                own.append(_key(row.cells[column]))
-        added = {}
+                own.append(_key(unicodedata.normalize("NFKC", row.cells[column]).strip().rstrip(".")))
+        added, gaps = {}, []
         for column, own in cells.items():
-            values = sorted(set(own))
-            if 1 < len(values) <= _MOST_CATEGORIES and len(values) < len(own) and all(map(_is_category, values)):
+            values = sorted(set(own) - {""})
+            if not (1 < len(values) <= min(_MOST_CATEGORIES, len(own) - 1) and all(map(_is_category, values))):
+                continue
+            if "" in own:
+                gaps.append(self.fault(np.equal(own, ""), column, "Give every row a category."))
+            else:
                 added[column] = range(len(self.names), len(self.names) + len(values))
                 self.names += [f"{self.names[column]}_{value}" for value in values]
                 self.codes = np.hstack([self.codes, np.equal.outer(own, values).astype(np.uint8)])
+        if gaps and not added:
+            raise gaps[0]
         return added
 
     def named(self) -> list[int]:
@@ -200,7 +207,7 @@ def _is_asked_for(column: str, chosen: Sequence[str], by_default: bool) -> bool:
 
 def _is_category(value: str) -> bool:
     """Numbers and answers point to a slip or a measure. But beside "m", "f" is not "false"."""
-    return any(map(str.isalpha, value)) and (value not in _ANSWERS or value == "f")
+    return not _NUMBER.fullmatch(value) and (value not in _ANSWERS or value == "f")
 
 
 def _is_meant_as_attribute(columns: _Columns, column: int) -> bool:

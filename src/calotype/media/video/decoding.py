@@ -7,21 +7,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import filetype
-
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES, open_file
 from calotype.media.files.limits import MAX_FRAME_PIXELS, MAX_FRAMES, check_pixels
 from calotype.media.files.log_once import log_once
+from calotype.media.files.sniffing import FFMPEG_OPTIONS, holds_video, local_address
 from calotype.media.images.truncation import is_cut_off
 
-# Playlists are left out: they would have FFmpeg open whatever files and addresses they name.
-_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,dv,rm,nut,gif,"
-    "mpegvideo,m4v,h264,hevc,mjpeg,jpeg_pipe,ivf,obu,yuv4mpegpipe",
-    "protocol_whitelist": "file",
-    "max_pixels": str(MAX_FRAME_PIXELS),
-}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 DEFAULT_RATE = Fraction(25)
 
@@ -30,11 +22,6 @@ def codec_threads() -> int:
     """OMP_NUM_THREADS, or 0, which lets FFmpeg choose."""
     setting = os.environ.get("OMP_NUM_THREADS", "")
     return min(int(setting), 16) if setting.isdecimal() else 0
-
-
-def local_address(path: Path) -> str:
-    """FFmpeg would take a name such as `12:30.mp4` for a protocol."""
-    return f"file:{path.absolute()}"
 
 
 @contextmanager
@@ -47,7 +34,7 @@ def open_container(path: Path) -> Iterator[Any]:
     # PyAV 18 raises on tags that are not UTF-8 unless told otherwise; 19 never does, and has no such argument.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
     try:
-        with av.open(local_address(path), options=_OPTIONS, **lenient) as container:
+        with av.open(local_address(path), options=FFMPEG_OPTIONS, **lenient) as container:
             yield container
     except av.FFmpegError as error:
         raise CalotypeError(
@@ -58,13 +45,7 @@ def open_container(path: Path) -> Iterator[Any]:
 def is_video(path: Path) -> bool:
     """By the suffix or, if that is unknown, by the content."""
     suffix = path.suffix.lower()
-    if suffix in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
-        return suffix in VIDEO_SUFFIXES
-    try:
-        with open_container(path) as container:
-            return not (filetype.is_image(path) or container.format.name == "jpeg_pipe")
-    except CalotypeError:
-        return False
+    return suffix in VIDEO_SUFFIXES or (suffix not in IMAGE_SUFFIXES and holds_video(path))
 
 
 def picture_stream(container: Any, path: Path) -> Any:

@@ -61,8 +61,8 @@ class Display:
             log.warning("%s is HDR; tone-mapping it to standard range, which dims its highlights.", path)
         self._space = (first.color_primaries, first.color_trc)
         self._is_converted = first.color_trc in HDR_TRANSFERS or first.color_primaries in WIDE_PRIMARIES
-        is_deep = max(component.bits for component in first.format.components) > 8
-        self._stays_deep = keep_depth and is_deep
+        self.is_deep = max(component.bits for component in first.format.components) > 8
+        self._stays_deep = keep_depth and self.is_deep
         if self._is_converted or self._stays_deep:
             self._options["format"] = "rgba64le" if has_alpha else "rgb48le"
 

@@ -43,6 +43,8 @@ class VideoReader:
             """The first frame's time on that clock."""
             self._display = Display(first[0], Fraction(stream.sample_aspect_ratio or 1), path, keep_depth=keep_depth)
         self.width, self.height = self._display.size
+        self.is_deep = self._display.is_deep
+        """Whether the file has more than 8 bits."""
         self._last_frame: dict[Fraction, Fraction] = {}
         self._passes: WeakSet[Generator[Any, None, None]] = WeakSet()
 

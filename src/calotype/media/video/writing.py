@@ -13,11 +13,12 @@ import numpy as np
 
 from calotype.atomic import atomic_path, write_error
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.files.sniffing import local_address
 from calotype.media.images.picture import Pixels
 from calotype.media.images.tones import BT709
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_SOURCE_TYPE
 from calotype.media.video.chapters import copy_chapters
-from calotype.media.video.decoding import DEFAULT_RATE, codec_threads, local_address
+from calotype.media.video.decoding import DEFAULT_RATE, codec_threads
 from calotype.media.video.reading import VideoReader
 from calotype.media.video.sound import Sound
 

@@ -136,7 +136,7 @@ class _Files:
         colour_images = set(self.partners.values())  # They may lie among the depth maps.
         plan = [(source, target) for source, target in plan if source not in colour_images]
         inputs = [*self.partners, *self.partners.values(), *filter(None, [request.intrinsics, request.calibration])]
-        check_outputs([target for _, target in plan], inputs, request.overwrite or request.skip_existing)
+        check_outputs([target for _, target in plan], inputs, request.overwrite or request.skip_existing, can_skip=True)
         return plan
 
     def _warn_of_unused_flags(self) -> None:

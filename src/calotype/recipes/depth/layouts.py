@@ -145,9 +145,10 @@ def _frames_under(root: Path, split: str) -> Found:
         if path.suffix.lower() != ".h5":
             strays[path.parent].append(path)
     reason = "its pictures are not in a scene's rgb/ or depth/ folder"
+    has_scenes = bool(frames)  # Beside those, namesakes are more likely previews.
     for folder, paths in strays.items():
         if read.isdisjoint([folder, *folder.parents]):
-            pairs, unpaired = _pair_side_by_side(paths)
+            pairs, unpaired = _pair_side_by_side([] if has_scenes else paths)
             frames += [Frame(folder, colour, depth) for colour, depth in pairs]
             skipped += unpaired if pairs else [Skipped(folder, reason)]
     return frames, skipped

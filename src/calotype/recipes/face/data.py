@@ -112,8 +112,7 @@ class Collection:
         found = find_files(folder, IMAGE_SUFFIXES | _TABLE_SUFFIXES | WORKBOOK_SUFFIXES)
         texts = [path for path in found if path.suffix.lower() in _TABLE_SUFFIXES]
         workbooks = [path for path in found if path.suffix.lower() in WORKBOOK_SUFFIXES and path.name[0] != "~"]
-        if not _likely_tables(texts):  # Beside a text table, a workbook is probably what it was exported from.
-            texts += workbooks
+        texts += [path for path in workbooks if not _was_exported(path, texts)]
         images = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
         if settings.data.images:
             images = find_files(inside(folder, settings.data.images), IMAGE_SUFFIXES)
@@ -121,15 +120,16 @@ class Collection:
             raise CalotypeError(f"There are no images in {folder}. Give --data a folder of images and their table.")
         table_path = root if root.is_file() else _find_table(folder, texts)
         table = _read_table(table_path, attributes)
-        splits = _read_splits([path for path in texts if path != table_path], table)
+        index, used = _index_by_name(images, folder), set()
+        prefix = _foreign_folders(index, table.files)
+        table.files = [name.removeprefix(prefix) for name in table.files]
+        splits = _read_splits([path for path in texts if path != table_path], table, prefix)
 
         self.attributes = table.names
         self.skipped: list[Skipped] = []
         self._splits: dict[int, list[Labelled]] = {TRAIN: [], VALIDATION: [], TEST: []}
-        index, used = _index_by_name(images, folder), set()
-        shared_folders = commonprefix(table.files).count("/")  # noqa: RUF071 (Only whole folders are counted.)
         for name, labels in zip(table.files, table.values, strict=True):
-            matches = _lookup_ending(index, name, shared_folders)
+            matches = _lookup(index, name)
             if len(matches) != 1:
                 reason = _ambiguity(matches) if matches else "is not among the images"
                 self.skipped.append(Skipped(table_path, f"{name!r} {reason}"))
@@ -154,6 +154,16 @@ class Collection:
 
     def count(self, which: int) -> int:
         return len(self._splits[which])
+
+
+def _was_exported(workbook: Path, texts: list[Path]) -> bool:
+    """Whether a text file beside it does its job."""
+    if _PARTITION_NAME.search(workbook.name):
+        return any(_PARTITION_NAME.search(path.name) for path in texts)
+    tables = _likely_tables(texts)
+    if _TABLE_NAME.search(workbook.name):
+        return any(_TABLE_NAME.search(path.name) or path.suffix.lower() != ".txt" for path in tables)
+    return bool(tables)
 
 
 def _likely_tables(texts: list[Path]) -> list[Path]:
@@ -185,8 +195,8 @@ def _read_table(path: Path, attributes: Sequence[str]) -> AttributeTable:
     return table
 
 
-def _read_splits(texts: list[Path], table: AttributeTable) -> dict[str, int]:
-    """The split of each of the table's files."""
+def _read_splits(texts: list[Path], table: AttributeTable, prefix: str) -> dict[str, int]:
+    """The split of each of the table's files, which have lost their `prefix`."""
     paths = [path for path in texts if _PARTITION_NAME.search(path.name)]
     if not paths:
         # By a hash of the name, so that neither the order of the rows nor new ones move an image.
@@ -196,6 +206,7 @@ def _read_splits(texts: list[Path], table: AttributeTable) -> dict[str, int]:
     for other in paths[1:]:
         if read_partition(other) != partition:
             raise CalotypeError(f"The partition files {paths[0]} and {other} differ. Keep one in the data folder.")
+    partition = {name.removeprefix(prefix): split for name, split in partition.items()}
     if all(name in partition for name in table.files):
         return partition
     by_stem = {_stem(name): split for name, split in partition.items()}
@@ -215,13 +226,14 @@ def _index_by_name(images: list[Path], folder: Path) -> dict[str, list[Path]]:
     return index
 
 
-def _lookup_ending(index: dict[str, list[Path]], name: str, shared_folders: int) -> list[Path]:
-    """The folders that all names begin with may be another machine's, as in an absolute path."""
-    for _ in range(shared_folders + 1):
-        if matches := _lookup(index, name):
-            return matches
-        name = name.partition("/")[2]
-    return []
+def _foreign_folders(index: dict[str, list[Path]], names: list[str]) -> str:
+    """The fewest leading folders without which a name finds its image. They may be another machine's."""
+    folders = commonprefix(names).split("/")[:-1]  # noqa: RUF071 (Only whole folders are taken.)
+    for count in range(len(folders) + 1):
+        prefix = "".join(f"{folder}/" for folder in folders[:count])
+        if any(_lookup(index, name.removeprefix(prefix)) for name in names):
+            return prefix
+    return ""
 
 
 def _lookup(index: dict[str, list[Path]], name: str) -> list[Path]:

@@ -48,7 +48,7 @@ def draw(
         targets = [out]
     else:
         raise UsageError(f"{out} names one file, but {count} faces are asked for. Give --out a folder.")
-    check_outputs(targets, (), overwrite or skip_existing)
+    check_outputs(targets, (), overwrite or skip_existing, can_skip=True)
     if seed is None:
         seed = secrets.randbelow(10**6)
         log.info("Drawing with --seed %d.", seed)

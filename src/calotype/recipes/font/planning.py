@@ -91,7 +91,7 @@ def make_plan(
     if text is not None:
         plan.wanted = visible_characters(text)
     elif has_own_faces:
-        plan.wanted = [character for character in usual_characters(own.characters) if character in guide]
+        plan.wanted = [character for character in usual_characters(own.characters) if character in plan.guide]
     else:
         plan.wanted = sorted(guide.characters)
     plan.content = plan.read(plan.guide, with_progress(plan.wanted, len(plan.wanted), "Reading the content font"))
@@ -110,7 +110,8 @@ def _read_examples(plan: Plan) -> dict[str, Glyph]:
     """The user's glyphs that a model is fitted to: those that the content font has too, if there are any."""
     own = plan.own.characters
     for pool in ([name for name in own if name in plan.guide], own):
-        if examples := plan.read(plan.own, pool[:: len(pool) // _MOST_EXAMPLES + 1]):
+        count = min(len(pool), _MOST_EXAMPLES)
+        if examples := plan.read(plan.own, [pool[number * len(pool) // count] for number in range(count)]):
             return examples
     raise _no_usable_glyph(plan)
 

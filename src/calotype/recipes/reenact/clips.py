@@ -152,6 +152,8 @@ def _folder_clips(root: Path, frames: dict[Path, list[Path]]) -> tuple[list[Clip
         skipped += unreadable
         if len(sizes) < 2:
             skipped.append(Skipped(folder, "it has fewer than two frames"))
+        elif len(set(sizes.values())) > 1:
+            skipped.append(Skipped(folder, "its pictures differ in size, so they are not the frames of one clip"))
         elif fault := _shape_fault(*next(iter(sizes.values()))):
             skipped.append(Skipped(folder, fault))
         else:

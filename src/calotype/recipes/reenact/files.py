@@ -7,6 +7,7 @@ import numpy as np
 
 from calotype.errors import UsageError
 from calotype.media.files.background import WriteBehind
+from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.files.outputs import check_output, plan_outputs
 from calotype.media.files.progress import with_progress
 from calotype.media.images import Picture, read_picture, write_picture
@@ -37,6 +38,13 @@ def transfer(
             raise UsageError(f"{driver.path} is a still picture, which has no movement. Leave out --relative.")
     inputs = [*drivers, source]
     leader = next((footage for footage in inputs if footage.video), None)
+    if leader is None and out.suffix.lower() in VIDEO_SUFFIXES:
+        raise UsageError(
+            f"No input is a video, or an animated GIF or PNG, so the result cannot be written as {out}. "
+            "Name an image, or convert the driver: an animated WebP gives only its first frame."
+        )
+    if source.video and source.video.is_deep:
+        log.warning("The result keeps only 8 bits of %s.", source.path)
     suffix = ".mp4" if leader else ".png"
     ((_, target),) = plan_outputs([source.path], out, suffixes=(), suffix_for=lambda _: suffix, overwrite=overwrite)
     check_output(target, inputs=[footage.path for footage in inputs], overwrite=overwrite)

@@ -16,8 +16,8 @@ from calotype.media.video.decoding import open_container
 from calotype.recipes.reenact.shots import MARGIN, Shot, Take
 
 
-def is_animated_gif(path: Path) -> bool:
-    if path.suffix.lower() != ".gif":
+def is_animation(path: Path) -> bool:
+    if path.suffix.lower() not in (".gif", ".png"):
         return False
     try:
         with VideoReader(path) as video:
@@ -29,7 +29,7 @@ def is_animated_gif(path: Path) -> bool:
 class Footage:
     """The face is in `box`, or else where `detector` finds it; with neither, it fills the picture.
 
-    `face` chooses among several, from 1 on the left. With `play_gif`, an animated GIF is a video.
+    `face` chooses among several, from 1 on the left. With `play_gif`, an animated GIF or PNG is a video.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Footage:
             raise CalotypeError(f"{path} is a folder. Give one image or video.")
         self.path, self._box, self._detector = path, box, None if box else detector
         self._face = face
-        moving = is_video(path) or (play_gif and is_animated_gif(path))
+        moving = is_video(path) or (play_gif and is_animation(path))
         self.video = VideoReader(path) if moving else None
         self.faceless = 0
         """How many of the shots so far had no face."""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from calotype.errors import CalotypeError
 from calotype.media.files.limits import MAX_CHARACTER_LIST_BYTES
+from calotype.media.files.typed_paths import typed_path
 from calotype.media.text.reading import read_text
 from calotype.recipes.font.glyphs.character_sets import SETS
 
@@ -26,9 +27,9 @@ def choose_characters(choice: str) -> list[str]:
     if all(name in sets for name in names) and not Path(choice).is_file():
         text = "".join(sets[name]() for name in names)
         return list(dict.fromkeys(filter(_is_visible, text)))
-    if not Path(choice).exists():
+    if not typed_path(choice).exists():
         raise CalotypeError(f"--characters {choice} is neither a file nor among the sets: {', '.join(SETS)}.")
-    return read_characters(Path(choice))
+    return read_characters(typed_path(choice))
 
 
 def _plain(name: str) -> str:
