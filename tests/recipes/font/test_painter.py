@@ -9,6 +9,7 @@ from skimage.measure import label
 
 import calotype
 from calotype.errors import CalotypeError, UsageError
+from calotype.recipes.font.fitting import with_every_stroke
 from calotype.recipes.font.glyphs.character_sets import SETS
 from calotype.recipes.font.glyphs.characters import visible_characters
 from calotype.recipes.font.glyphs.folders import open_glyphs
@@ -16,7 +17,6 @@ from calotype.recipes.font.glyphs.rendering import BASELINE, ink_box, pixels_of
 from calotype.recipes.font.painting.alignment import aligned
 from calotype.recipes.font.painting.distances import inked, moved, signed_distances, stroke_width
 from calotype.recipes.font.painting.faces import ContentFace, as_ink, every_face, nearest_face, usual_characters
-from calotype.recipes.font.painting.fitting import with_every_stroke
 from calotype.recipes.font.painting.layout import Layout
 from calotype.recipes.font.scoring import FontScorer
 from calotype.recipes.font.training import Font

@@ -15,12 +15,12 @@ from calotype.errors import CalotypeError
 from calotype.media.files.progress import with_progress
 from calotype.nn.pictures import to_pixels
 from calotype.nn.precision import full_precision
+from calotype.recipes.font.fitting import FittedFont
 from calotype.recipes.font.glyphs.rendering import Grey, pixels_of
 from calotype.recipes.font.mapping import References
 from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.painting.alignment import aligned
 from calotype.recipes.font.painting.distances import inked, signed_distances
-from calotype.recipes.font.painting.fitting import FittedFont
 from calotype.recipes.font.planning import Plan, make_plan
 from calotype.recipes.font.references import Given
 from calotype.recipes.font.settings import FitSettings, FontSettings

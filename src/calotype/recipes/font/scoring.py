@@ -14,9 +14,9 @@ from calotype.nn import metrics
 from calotype.nn.backbones import load_backbone
 from calotype.nn.perceptual import load_lpips
 from calotype.recipes.font.data import SPLITS, Example, ScoredSamples, evenly
+from calotype.recipes.font.fitting import FittedFont
 from calotype.recipes.font.glyphs.rendering import Grey, pixels_of
 from calotype.recipes.font.painting.faces import ContentFace, as_ink, every_face, nearest_face
-from calotype.recipes.font.painting.fitting import FittedFont
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.style import SIDE, StyleJudge, as_installed
 
@@ -66,7 +66,8 @@ class FontScorer(Scorer[FontModel]):
         """A run's validations cannot wait for a fit to each font, so they score a painter on aligned content."""
         sample, model = batch.sample, self.model
         if self.is_fitted:
-            characters, drawn = list(self.glyphs.character_numbers), []
+            characters = list(self.glyphs.character_numbers)
+            drawn: list[Grey] = []
             for font, number in zip(sample.font.tolist(), sample.character.tolist(), strict=True):
                 drawn += self._draw(self.glyphs.font_names[font], [characters[number]]).values()
             return {"": 1 - model.runtime.move(as_ink(drawn))}
