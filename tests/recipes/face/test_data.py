@@ -130,7 +130,7 @@ def test_images_are_cut_to_their_central_square(tmp_path):
 
 
 def test_init_needs_the_same_attributes():
-    with pytest.raises(CalotypeError, match=r"A, B, but the data gives B, A"):
+    with pytest.raises(CalotypeError, match=r"A, B, but the data's table gives B, A"):
         Face.inherit_facts({"attributes": ["A", "B"]}, {"attributes": ["B", "A"]})
 
 

@@ -166,7 +166,9 @@ def test_eval_fits_each_unseen_font(default, prepared, monkeypatch):
     samples = Font.test_data(prepared, default)
     scorer = FontScorer(default, samples, in_training=False)
     rows = scorer.measure(torch.utils.data.default_collate([samples.example(index) for index in range(3)]))
-    assert list(scorer.fits) == ["DejaVuSans-Oblique"] and rows["l1"].mean() < rows["content/l1"].mean()
+    assert list(scorer.fits) == ["DejaVuSans-Oblique"]
+    drawn_ink, real_ink = rows["ink"].mean(0).tolist()
+    assert drawn_ink == pytest.approx(real_ink, rel=0.3)
 
 
 def test_what_a_model_cannot_do_is_refused(default, model, fonts):

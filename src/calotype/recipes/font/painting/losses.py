@@ -26,7 +26,8 @@ def goal_for(content: Tensor, target: Tensor) -> Goal:
 def cropped(content: Tensor, goal: Goal, share: float, random: np.random.Generator) -> tuple[Tensor, Goal]:
     """A `share` of the side, near the middle. The painter sees only so far, and the margins are mostly paper."""
     size = content.shape[-1]
-    side, margin = 8 * round(share * size / 8), size // 16
+    side = 8 * round(share * size / 8)
+    margin = min(size // 16, (size - side) // 2)
     top, left = random.integers(margin, size - margin - side, 2, endpoint=True).tolist()
     content, distances, trust = (each[..., top : top + side, left : left + side] for each in (content, *goal))
     return content, Goal(distances, trust)
