@@ -1,6 +1,7 @@
 """Files and paths as users bring them, through the command line. Those of `depth` are tested beside that recipe."""
 
 import json
+import logging
 import os
 import shutil
 from fractions import Fraction
@@ -188,7 +189,8 @@ def test_a_names_control_codes_are_shown_as_text(deblur, photos, tmp_path):
     assert r"\x1b[2Jbad\nerror: forged.png" in said and "\x1b" not in said and "\nerror: forged" not in said
 
 
-def test_a_name_that_is_not_utf8(cli, tmp_path):
+def test_a_name_that_is_not_utf8(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("calotype"), "propagate", False)  # xdist cannot send such a log.
     name = os.fsdecode(b"caf\xe9")
     clip(tmp_path / "a.mkv", 12).rename(tmp_path / f"{name}.mkv")
     result = cli("prepare", "deblur", tmp_path / f"{name}.mkv", "--frames", 3, "--out", tmp_path / "data")
