@@ -16,6 +16,7 @@ from calotype.engine.runtime.allocator import release_freed_memory
 from calotype.errors import UsageError
 from calotype.media.files.progress import with_progress
 from calotype.media.images import Picture
+from calotype.media.images.picture import is_grey
 from calotype.restoration.resizing import enlarged, enlarged_alpha
 from calotype.restoration.settings import scale_of
 from calotype.restoration.tiling import Footprint, spans
@@ -54,7 +55,7 @@ class Restorer:
     def picture(self, picture: Picture, name: str) -> Picture:
         """Restore a picture, keeping all but its pixels. `name` is what messages call it."""
         pixels = self.frames(picture.pixels[None])[0]
-        if self.keeps_grey and _is_grey(picture.pixels):
+        if self.keeps_grey and is_grey(picture.pixels):
             pixels[:] = (pixels.sum(2, np.uint32, keepdims=True) + 1) // 3
         return replace(_enlarged_around(picture, self.scale), pixels=pixels)
 
@@ -127,11 +128,6 @@ def _turned_and_back(
 ) -> Tensor:
     turned = [each.flip(flips).rot90(turns, (2, 3)).contiguous(memory_format=torch.channels_last) for each in inputs]
     return network(*turned).rot90(-turns, (2, 3)).flip(flips)
-
-
-def _is_grey(pixels: np.ndarray) -> bool:
-    red, green, blue = np.moveaxis(pixels, 2, 0)
-    return np.array_equal(red, green) and np.array_equal(red, blue)
 
 
 def _white(images: Tensor) -> int:

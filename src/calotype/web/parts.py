@@ -7,7 +7,6 @@ from typing import Any
 
 import gradio as gr
 
-from calotype.media.files.finding import VIDEO_SUFFIXES
 from calotype.media.images import read_picture, write_picture
 from calotype.web.jobs import Job, JobRunner
 
@@ -77,10 +76,6 @@ def before_and_after(job: Job, source: Path, result: Path) -> tuple[str, str]:
     before = job.new_folder() / "before.png"
     write_picture(before, read_picture(source))
     return str(before), str(result)
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 class Results:

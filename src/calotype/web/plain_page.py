@@ -10,6 +10,7 @@ import gradio as gr
 
 from calotype.engine.contract.commands import Commands, Page
 from calotype.errors import CalotypeError, UsageError
+from calotype.media.video import is_video
 from calotype.web import parts
 from calotype.web.jobs import Job, JobRunner
 
@@ -71,7 +72,7 @@ def _predict(commands: Commands, action: _Action, job: Job, values: tuple[Any, .
         inputs += argument if isinstance(argument, list) else [argument]
     flags = {name: _argument(job, field, next(remaining)) for name, field in action.flags.items()}
     source = next((each for each in inputs if isinstance(each, Path)), None)
-    usual_suffix = ".mp4" if source and parts.is_video(source) else ".png"
+    usual_suffix = ".mp4" if source and is_video(source) else ".png"
     name = f"{source.stem}-result" if source else "result"
     folder = job.new_folder()
     out = folder / (name + (usual_suffix if action.suffix is None else action.suffix))

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 S = TypeVar("S", bound=Settings)
 
-_LENGTH_KEYS = {"steps": "epochs", "epochs": "steps"}
+LENGTH_KEYS = {"steps": "epochs", "epochs": "steps"}
 
 
 def resolve(settings_type: type[S], *layers: Mapping[str, Any]) -> S:
@@ -28,7 +28,7 @@ def resolve(settings_type: type[S], *layers: Mapping[str, Any]) -> S:
         changes: dict[str, Any] = {}
         for key, entry, value in _assignments(layer, defaults):
             changes[key] = assigned(changes.get(key, values[key]), defaults[key], entry, value)
-        for key, other in _LENGTH_KEYS.items():
+        for key, other in LENGTH_KEYS.items():
             if changes.get(key) is not None:
                 values[other] = None
         values |= changes

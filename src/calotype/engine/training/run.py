@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from calotype.atomic import write_text
-from calotype.engine.config.resolve import resolve
+from calotype.engine.config.resolve import LENGTH_KEYS, resolve
 from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.callback import Callback
 from calotype.engine.contract.registry import RecipeType, name_of
@@ -37,8 +37,6 @@ from calotype.errors import CalotypeError, UsageError, is_out_of_memory
 from calotype.media.text.yaml_json import dump_yaml
 
 log = logging.getLogger("calotype")
-
-_LENGTH_KEYS = ("steps", "epochs")
 
 # The main process speaks for the job, but only the one that meets a bad sample can name it.
 _QUIET_RANK = {log.name: logging.ERROR, batches.log.name: logging.WARNING, evaluation.log.name: logging.WARNING}
@@ -114,8 +112,8 @@ def _without_idle_changes(plan: Plan, run: TrainingState, folder: RunFolder) -> 
     """A start that will take no step must leave the folder saying how its weights were made."""
     if not (plan.resume and (run.progress.step == run.updater.timeline.total_steps or EarlyStopping(run).is_due)):
         return plan
-    length = {key: plan.settings[key] for key in _LENGTH_KEYS}
-    idle = [change for change in plan.changes if change.partition(":")[0] not in _LENGTH_KEYS]
+    length = {key: plan.settings[key] for key in LENGTH_KEYS}
+    idle = [change for change in plan.changes if change.partition(":")[0] not in LENGTH_KEYS]
     if not idle:
         return plan
     log.warning("No step is left, so these are not applied: %s. To go on, raise --steps too.", "; ".join(idle))

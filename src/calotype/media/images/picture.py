@@ -31,6 +31,11 @@ def eight_bit(samples: Pixels) -> Pixels:
     return np.asarray(table[samples])
 
 
+def is_grey(pixels: Pixels) -> bool:
+    red, green, blue = np.moveaxis(pixels, 2, 0)
+    return np.array_equal(red, green) and np.array_equal(red, blue)
+
+
 def on_white(pixels: Pixels, alpha: Pixels | None) -> Pixels:
     """Lay pixels on a white background."""
     if alpha is None:

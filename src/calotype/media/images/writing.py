@@ -18,7 +18,7 @@ from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import WRITTEN_IMAGE_SUFFIXES
 from calotype.media.files.typed_paths import typed_path
 from calotype.media.images.colour import srgb_pixels
-from calotype.media.images.picture import Picture, Pixels, eight_bit, on_white
+from calotype.media.images.picture import Picture, Pixels, eight_bit, is_grey, on_white
 from calotype.media.images.tags import Tags
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT, SYNTHETIC_XMP
 
@@ -77,7 +77,7 @@ def write_picture(path: Path, picture: Picture, *, keep_location: bool = False, 
 
 def _keeps_one_channel(picture: Picture, suffix: str) -> bool:
     fits = picture.alpha is None or suffix in (".png", ".tif", ".tiff")
-    return fits and bool((picture.pixels == picture.pixels[..., :1]).all())
+    return fits and is_grey(picture.pixels)
 
 
 def _samples(pixels: Pixels, alpha: Pixels | None) -> Pixels:

@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from calotype.media.video import is_video
 from calotype.recipes.deblur.commands import DeblurCommands
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.restoration.restorer import MOST_STRENGTH
@@ -24,9 +25,9 @@ def build(runner: JobRunner) -> None:
 
     def run(job: Job, photo: Upload | None, strength: float, ensemble: bool) -> parts.Shown:
         source = job.file(photo, "a photo or a video")
-        result = job.new_folder() / f"{source.stem}-sharp.{'mp4' if parts.is_video(source) else 'png'}"
+        result = job.new_folder() / f"{source.stem}-sharp.{'mp4' if is_video(source) else 'png'}"
         job.predict(DeblurCommands(), result, source, strength=strength, ensemble=ensemble)
-        if parts.is_video(result):
+        if is_video(result):
             return {video: str(result), results.downloads: str(result)}
         return {comparison: parts.before_and_after(job, source, result), results.downloads: str(result)}
 

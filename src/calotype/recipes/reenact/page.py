@@ -4,6 +4,7 @@ from typing import Any
 
 import gradio as gr
 
+from calotype.media.video import is_video
 from calotype.recipes.reenact.commands import ReenactCommands
 from calotype.recipes.reenact.footage import is_animation
 from calotype.recipes.reenact.modes import GREATEST_STRENGTH, MODES
@@ -44,7 +45,7 @@ def build(runner: JobRunner) -> None:
 
     def run(job: Job, source: Upload | None, driving: Upload | None, *values: object) -> parts.Shown:
         portrait, driver = job.file(source, "a source"), job.file(driving, "a driving video")
-        moving = any(parts.is_video(path) or is_animation(path) for path in (portrait, driver))
+        moving = any(is_video(path) or is_animation(path) for path in (portrait, driver))
         result = job.new_folder() / f"{portrait.stem}-reenacted.{'mp4' if moving else 'png'}"
         flags: dict[str, Any] = dict(zip(fields, values, strict=True))
         flags |= {name: parts.typed(flags[name]) for name in places}
