@@ -14,7 +14,7 @@ def shift(images: Tensor, draws: Tensor) -> Tensor:
 
     `draws` is N x 2, uniform in [0, 1): down and across.
     """
-    count, _, side, _ = images.shape
+    count, channels, side, _ = images.shape
     reach, last = side // 16, side - 1
     offsets = (draws * (2 * reach + 1)).long() - reach
     moved = torch.arange(side, device=images.device) + offsets[:, :, None]
@@ -22,8 +22,8 @@ def shift(images: Tensor, draws: Tensor) -> Tensor:
     rows, columns = reflected.unbind(1)
     sources = rows[:, :, None] * side + columns[:, None]
     pixels = images.permute(0, 2, 3, 1).flatten(1, 2)
-    pixels = pixels.gather(1, sources.view(count, -1, 1).expand(-1, -1, 3))
-    return pixels.view(count, side, side, 3).permute(0, 3, 1, 2)
+    pixels = pixels.gather(1, sources.view(count, -1, 1).expand(-1, -1, channels))
+    return pixels.view(count, side, side, channels).permute(0, 3, 1, 2)
 
 
 def recolour(images: Tensor, brightness: float, contrast: float, hue: float) -> Tensor:

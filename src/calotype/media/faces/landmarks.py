@@ -19,6 +19,11 @@ INNER_BROWS, OUTER_BROWS = [107, 336], [63, 293]
 LIPS_INNER, LIPS_OUTER = [13, 14], [0, 17]
 """The middles of the upper and the lower lip."""
 CHIN, JAW_CORNERS = 152, [172, 397]
+BROWS = [70, 63, 105, 66, 107, 336, 296, 334, 293, 300]
+NOSE = [168, 197, 4, 2, 129, 358, 98, 327]
+LIP_OUTLINE = [61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91]
+FOLDS = [50, 280, 206, 426, 212, 432]
+"""The cheeks, and the folds that run from the nose past the mouth."""
 # fmt: off
 OUTLINE = [
     10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377,

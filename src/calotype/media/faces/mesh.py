@@ -19,6 +19,7 @@ from calotype.media.faces.published import FACE_LANDMARKER
 
 _MARGIN = 1.5
 """The network wants a square of this many faces across, in which the eyes are level."""
+_CROP_MARGIN = 1.2
 _LEVEL = math.radians(5)
 _TILTS = (0, 45, -45)
 _SLACK, _LOOSE = 0.03, 0.12
@@ -88,6 +89,16 @@ class FaceMesh:
         for _ in range(2):
             points, logit = self.look_again(picture, points)
         return points if logit > 0 else None
+
+    def find_in_crops(self, crops: Sequence[np.ndarray]) -> list[np.ndarray | None]:
+        """As `find`, for square pictures that a face nearly fills. It seldom needs the detector."""
+        squares = [_Square(len(crop) * (1 + 1j) / 2, _CROP_MARGIN * len(crop)) for crop in crops]
+        squares = [_Square.around(points) for points, _ in self.look(crops, squares)]
+        looks = zip(crops, squares, self.look(crops, squares), strict=True)
+        return [
+            points if logit > 0 and square.distance(_Square.around(points)) < _LOOSE else self.find(crop)
+            for crop, square, (points, logit) in looks
+        ]
 
     def look_again(self, picture: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the points in a square that fits these rough ones, and the logit that there is a face."""

@@ -1,11 +1,18 @@
-"""Decoded images kept in memory, so that a small data set is decoded once."""
+"""What is kept so that it need not be made again: decoded images in memory, and other results on disk."""
 
+import os
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from calotype.media.files.limits import MEGABYTE
+
+
+def user_cache() -> Path:
+    """A folder whose files may be deleted at any time."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "calotype"
 
 
 class DecodedCache:

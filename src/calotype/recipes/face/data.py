@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,10 @@ from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, comparable, fi
 from calotype.media.images import read_rgb, survey_images
 from calotype.media.text.tables import AttributeTable, read_attributes, read_partition
 from calotype.media.text.workbooks import WORKBOOK_SUFFIXES
+from calotype.recipes.face.codes import Coder
 from calotype.recipes.face.framing import central_square, measure_framing
+from calotype.recipes.face.meshes import meshes_of
+from calotype.recipes.face.networks import shapes
 from calotype.recipes.face.settings import PAPER_ATTRIBUTES, FaceSettings
 
 log = logging.getLogger(__name__)
@@ -35,6 +39,7 @@ _TABLE_NAME = re.compile("attr|label", re.IGNORECASE)
 _NOTES_NAME = re.compile("readme|licen[cs]e|notes|sources", re.IGNORECASE)
 _TEST_ONE_IN = 10
 _SURVEYED_IMAGES = 24
+_CODED_IMAGES = 10_000
 
 
 class Labelled(NamedTuple):
@@ -49,6 +54,17 @@ class Pair(NamedTuple):
     labels: Any
     other_image: Any
     other_labels: Any
+
+
+class MeshedPair(NamedTuple):
+    """A `Pair` with the face mesh and the code of its second image."""
+
+    image: Any
+    labels: Any
+    other_image: Any
+    other_labels: Any
+    other_mesh: Any
+    other_code: Any
 
 
 class Example(NamedTuple):
@@ -66,15 +82,35 @@ class Faces(Samples):
         self.items, self.size = items, settings.size
         self.training = training
         """For a split that is scored: the images that the probe learns from."""
+        self.meshes = np.empty(0)
+        self.coder: Coder | None = None
         self.cache = DecodedCache(settings.cache_megabytes)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def sample(self, index: int, random: np.random.Generator) -> Pair:
+    def sample(self, index: int, random: np.random.Generator) -> Pair | MeshedPair:
         first = self.example(index)
         other = self.example(int(random.integers(len(self))))
-        return Pair(first.image, first.labels, other.image, other.labels)
+        pair = Pair(first.image, first.labels, other.image, other.labels)
+        if self.coder is None:
+            return pair
+        mesh = self.meshes[other.position].astype(np.float32)
+        return MeshedPair(*pair, mesh, self.coder(other.image, mesh, other.labels))
+
+    def find_meshes(self) -> list[Skipped]:
+        """Give training items their meshes, and leave out the images that have none."""
+        meshes = meshes_of([item.path for item in self.items])
+        found = ~np.isnan(meshes[:, 0, 0])
+        skipped = [Skipped(item.path, "the face mesh finds no face in it") for item in compress(self.items, ~found)]
+        self.items, self.meshes = list(compress(self.items, found)), meshes[found]
+        return skipped
+
+    def fit_coder(self) -> Coder:
+        chosen = np.arange(0, len(self), math.ceil(len(self) / _CODED_IMAGES))
+        labels = np.array([self.items[index].labels for index in chosen], float)
+        self.coder = Coder((self.example(index).image for index in chosen), self.meshes[chosen], labels)
+        return self.coder
 
     def example(self, index: int) -> Example:
         path, labels = self.items[index]
@@ -93,11 +129,12 @@ class Faces(Samples):
         for index in range(0, len(self), math.ceil(len(self) / _SURVEYED_IMAGES)):
             with suppress(CalotypeError):  # Training reports it.
                 surveyed.append(self.example(index).image)
-        return {
+        facts = {
             "attributes": attributes,
             "attribute_shares": shares.round(4).tolist(),
             "framing": measure_framing(surveyed),
         }
+        return facts if self.coder is None else facts | {shapes.FACT: self.coder.shape_rows()}
 
     def _read(self, path: Path) -> np.ndarray:
         picture = read_rgb(path)

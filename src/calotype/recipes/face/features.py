@@ -2,10 +2,8 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +16,7 @@ from calotype import atomic
 from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
 from calotype.media.files.background import read_ahead
+from calotype.media.files.cache import user_cache
 from calotype.nn.backbones import load_backbone
 from calotype.nn.distances import PIXELS, averaged, stages_of, thumbnails
 from calotype.nn.pictures import from_pixels
@@ -60,7 +59,7 @@ class Extractor:
 
     def of_split(self, faces: Faces) -> tuple[Features, Tensor]:
         """The features of real images, which are cached on disk, and whether each image could be read."""
-        file = _cache_folder() / f"{self._fingerprint(faces)}.safetensors" if self.network else None
+        file = user_cache() / "features" / f"{self._fingerprint(faces)}.safetensors" if self.network else None
         if file:
             with suppress(OSError, SafetensorError, KeyError):
                 stored = load(file.read_bytes())
@@ -127,7 +126,3 @@ def _batches(faces: Faces) -> Iterator[tuple[Tensor, list[bool]]]:
                 log.warning("An image is left out of the real set. %s", error)
                 readable[row] = False
         yield torch.from_numpy(pixels), readable
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "calotype" / "features"

@@ -40,6 +40,7 @@ class FaceModel(Model[FaceSettings]):
         network, size, count = settings.network, settings.size, len(self.attributes)
         gan, adjuster_type = KINDS[network.kind], ADJUSTERS[network.adjuster]
         self.generator = gan.generator_type(network, size, count)
+        self.generator.take(facts)
         self.discriminator = gan.discriminator_type(network, size, count)
         self.adjuster = adjuster_type(network, size, count) if adjuster_type else None
 

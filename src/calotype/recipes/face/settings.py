@@ -38,8 +38,8 @@ class DataSettings(Section, coerce_numbers_to_str=True):
     """The images' folder inside the data folder, needed only where several hold the same names."""
     mirror: bool = True
     """Mirror half of the real images. Turn it off where left and right matter, as in letters."""
-    augmentation: Literal["colour", "shift"] = "colour"
-    """What the discriminator sees: real images with the paper's colour changes and noise, or all images shifted."""
+    augmentation: Literal["colour", "shift", "adaptive"] = "colour"
+    """What the discriminator sees: real images recoloured as in the paper, all images shifted, or ADA's changes."""
 
 
 class EvaluationSettings(Section):
@@ -82,11 +82,13 @@ class FaceSettings(Settings):
         if name not in ADJUSTERS:
             raise ValueError(f"network.adjuster should be one of {', '.join(ADJUSTERS)}, not {name!r}")
         if adjuster := ADJUSTERS[name]:
-            adjuster.check(KINDS[self.network.kind], shifted=self.data.augmentation == "shift")
+            adjuster.check(KINDS[self.network.kind], shifted=self.data.augmentation != "colour")
         return self
 
 
 _QUICK: Overrides = {"lr": 1.5e-3, "betas": (0.0, 0.99), "schedule": {"kind": "cosine", "warmup": 50, "floor": 3e-4}}
+_FADING: Overrides = {"kind": "cosine", "warmup": 50, "floor": 1e-4}
+_CRITICS_BACKBONE = "timm/mobilenetv3_small_100.lamb_in1k"
 _SMALL: Overrides = {
     "steps": 14000,
     "batch_size": 16,
@@ -109,6 +111,22 @@ _SMALL: Overrides = {
     "loss": {"reading": 1.0, "attributes": 0.5, "l1": 0.0, "r1": 0.2},
     "data.augmentation": "shift",
     "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
+}
+_PORTRAIT: Overrides = {
+    "steps": 7500,
+    "size": 96,
+    "validate_every": 1500,
+    "preview_every": 500,
+    "edit_strength": 1.0,
+    "network": {"kind": "guided", "adjuster": "none", "filters": (144, 128, 80, 40, 16), "noise": 72, "slope": 0.2},
+    "generator": {"optimizer": "muon", "lr": 1.5e-3, "betas": (0.7, 0.99), "schedule": _FADING, "ema": 0.997},
+    "discriminator": {"lr": 1e-3, "betas": (0.0, 0.99), "schedule": _FADING, "clip_value": None},
+    "loss.l1": 25.0,
+    "loss.perceptual": 6.0,
+    "loss.redrawn": 0.7,
+    "loss.backbone": _CRITICS_BACKBONE,
+    "loss.backbone_size": 96,
+    "loss.critic": 0.5,
 }
 _OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe_backbone": PIXELS}
 _DEMO: Overrides = {
@@ -141,6 +159,7 @@ _TINY: Overrides = {
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
+    "portrait": _SMALL | _PORTRAIT,
     "demo": _SMALL | _OFFLINE | _DEMO,
     "tiny": _OFFLINE | _TINY,
 }

@@ -12,19 +12,21 @@ from torch import Tensor, nn
 from calotype.engine.config.settings import GroupSettings, Overrides
 from calotype.engine.contract.context import Context
 from calotype.engine.contract.model import Facts
-from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Parts, Recipe
+from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Parts, Recipe, Stages
 from calotype.engine.contract.samples import Data, Samples
 from calotype.engine.contract.splits import hold_out
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import warn_of
+from calotype.nn.adaptive_augmentation import AdaptiveAugmentation
 from calotype.nn.adversarial import bce_with_logits, gradient_penalty, r1_penalty
 from calotype.nn.augmentation import mirror, recolour, shift
-from calotype.nn.pictures import signed_from_pixels
+from calotype.nn.pictures import from_signed, signed_from_pixels
 from calotype.recipes.face.convert import read_original
-from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, Pair
+from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, MeshedPair, Pair
 from calotype.recipes.face.demo import make_demo
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
-from calotype.recipes.face.networks.base import Network, StepImages
+from calotype.recipes.face.networks.base import Network, StepImages, Terms
+from calotype.recipes.face.networks.feature_critic import FeatureCritic
 from calotype.recipes.face.networks.labels import NO, YES, soften
 from calotype.recipes.face.networks.losses import image_terms
 from calotype.recipes.face.networks.noise_encoder import NoiseEncoder
@@ -36,6 +38,7 @@ from calotype.recipes.face.settings import PRESETS, FaceSettings
 log = logging.getLogger(__name__)
 
 _R1_EVERY = 8
+_RAMP_IMAGES = 100_000
 # The paper's changes to real images: the ranges of brightness, contrast and hue, and the spread of pixel noise.
 _LEAST_COLOUR_CHANGE, _MOST_COLOUR_CHANGE = (-0.02, 0.75, -0.03), (0.02, 1.003, 0.03)
 _PIXEL_NOISE = 0.02
@@ -55,41 +58,49 @@ class Face(Recipe[FaceSettings, FaceModel]):
     def __init__(self, model: FaceModel) -> None:
         super().__init__(model)
         network, weights = self.settings.network, self.settings.loss
-        self.encoder = NoiseEncoder(network.noise, len(model.attributes)) if weights.encoding else None
+        count = len(model.attributes)
+        self.encoder = NoiseEncoder(network.noise, count) if weights.encoding else None
+        self.critic = FeatureCritic(weights.backbone, weights.backbone_size, count) if weights.backbone else None
+        is_adaptive = self.settings.data.augmentation == "adaptive"
+        self.adaptive = AdaptiveAugmentation(ramp_images=_RAMP_IMAGES) if is_adaptive else None
 
     def groups(self) -> dict[str, Group]:
         model, settings = self.model, self.settings
         groups = {
-            "discriminator": self._group(model.discriminator, settings.discriminator),
+            "discriminator": self._group(model.discriminator, settings.discriminator, self.critic and self.critic.heads),
             "generator": self._group(model.generator, settings.generator, self.encoder),
         }
         if model.adjuster is not None:
             groups["adjuster"] = self._group(model.adjuster, settings.adjuster)
         return groups
 
-    def step(self, batch: Pair, context: Context) -> Losses:
+    def step(self, batch: Pair | MeshedPair, context: Context) -> Losses | Stages:
         model, weights, turns = self.model, self.settings.loss, self.settings.turns
         labels, other_labels = batch.labels, batch.other_labels
         real = signed_from_pixels(batch.image, labels.dtype)
         other = signed_from_pixels(batch.other_image, labels.dtype)
-        noise = context.randn(self.settings.network.noise)
-        if self.encoder:
-            noise, divergence = self.encoder(other, other_labels, noise)
+        noise, tied, drawing_terms = self._noise(batch, other, context)
         drawn = model.generate(noise, other_labels)
 
         augmented = self.augment(real, context)
         on_real = model.discriminator(augmented)
-        on_drawn = model.discriminator(self._augment_drawn(drawn, context))
+        on_drawn = model.discriminator(self._augment_alike(drawn, context))
+        examples = torch.where(tied[:, None, None, None], other, drawn.detach())
         losses = {
             "discriminator": {
                 "reading": weights.reading * bce_with_logits(on_real.attributes, soften(labels)),
                 "real": bce_with_logits(on_real.real_given(labels), YES),
                 "drawn": bce_with_logits(on_drawn.real_given(other_labels), NO),
             },
-            "generator": image_terms(drawn, on_drawn, other, other_labels, weights),
+            "generator": image_terms(drawn, on_drawn, examples, other_labels, weights) | drawing_terms,
         }
-        if self.encoder:
-            losses["generator"]["encoding"] = weights.encoding * divergence
+        if self.critic:
+            both = self._augment_alike(self._mirror(torch.cat([other, drawn], 1), context), context)
+            verdict = self.critic(*both.chunk(2, 1), other_labels)
+            losses["discriminator"]["critic"] = verdict.discriminator
+            losses["generator"]["critic"] = weights.critic * verdict.generator
+            if weights.perceptual:
+                losses["generator"]["perceptual"] = weights.perceptual * (tied * verdict.distances).mean()
         if weights.r1 and context.training and context.step % _R1_EVERY == 0:
             r1 = r1_penalty(lambda images: model.discriminator(images).real_given(labels), augmented)
             losses["discriminator"]["r1"] = _R1_EVERY * weights.r1 / 2 * r1
@@ -101,14 +112,15 @@ class Face(Recipe[FaceSettings, FaceModel]):
         if model.adjuster is not None and adjuster_is_due:
             images = StepImages(real, labels, other, other_labels, noise, drawn, on_drawn)
             losses["adjuster"] = model.adjuster.loss_terms(model, images, weights, context)
+        if self.adaptive:
+            return _then_adapt(losses, self.adaptive, on_real.real_given(labels), context)
         return losses
 
     def augment(self, images: Tensor, context: Context) -> Tensor:
         """Real images as the discriminator sees them."""
-        if self.settings.data.mirror:
-            images = mirror(images, context.rand())
-        if self.settings.data.augmentation == "shift":
-            return shift(images, context.rand(2))
+        images = self._mirror(images, context)
+        if self.settings.data.augmentation != "colour":
+            return self._augment_alike(images, context)
         brightness, contrast, hue = context.random.uniform(_LEAST_COLOUR_CHANGE, _MOST_COLOUR_CHANGE).tolist()
         noise = context.randn(*images.shape[2:], 3).permute(0, 3, 1, 2)
         return recolour(images, brightness, contrast, hue) + _PIXEL_NOISE * noise
@@ -116,8 +128,27 @@ class Face(Recipe[FaceSettings, FaceModel]):
     def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
         return previews(self.model, signed_from_pixels(batch.image, batch.labels.dtype), batch.labels)
 
-    def _augment_drawn(self, images: Tensor, context: Context) -> Tensor:
-        """Shifted real images would give the drawn ones away, unless those are shifted too."""
+    def _noise(self, batch: Pair | MeshedPair, other: Tensor, context: Context) -> tuple[Tensor, Tensor, Terms]:
+        """The generator's noise, which of its rows should redraw the `other` images, and what encoding those costs."""
+        weights, labels = self.settings.loss, batch.other_labels
+        noise = context.randn(self.settings.network.noise)
+        tied = (context.rand() if weights.redrawn < 1 else torch.zeros_like(labels[:, 0])) < weights.redrawn
+        encoded, terms = noise, {}
+        if isinstance(batch, MeshedPair):
+            encoded = torch.cat([batch.other_code, noise[:, batch.other_code.shape[1] :]], 1)
+        elif self.encoder:
+            encoded, divergences = self.encoder(other, labels, noise)
+            terms["encoding"] = weights.encoding * (tied * divergences).mean()
+        return torch.where(tied[:, None], encoded, noise), tied, terms
+
+    def _mirror(self, images: Tensor, context: Context) -> Tensor:
+        return mirror(images, context.rand()) if self.settings.data.mirror else images
+
+    def _augment_alike(self, images: Tensor, context: Context) -> Tensor:
+        """The changes that would give drawn images away, unless those get them too."""
+        if self.adaptive:
+            changed: Tensor = self.adaptive(from_signed(images), context)
+            return 2 * changed - 1
         return shift(images, context.rand(2)) if self.settings.data.augmentation == "shift" else images
 
     def _gradient_penalty(self, real: Tensor, drawn: Tensor, context: Context) -> Tensor:
@@ -148,14 +179,17 @@ class Face(Recipe[FaceSettings, FaceModel]):
         train, validation = collection.split(TRAIN), collection.split(VALIDATION)
         if not validation:
             train, validation = hold_out(train, settings.validation_share)
-        faces = Faces(train, settings)
+        faces, held_out = Faces(train, settings), Faces(validation, settings)
+        if KINDS[settings.network.kind].needs_meshes:
+            collection.skipped += faces.find_meshes() + held_out.find_meshes()
+            held_out.coder = faces.fit_coder()
         log.info(
             "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
         )
         if ADJUSTERS[settings.network.adjuster] and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
             log.warning("The run ends before the adjuster starts to learn. To edit photos, lower turns.adjuster_delay.")
-        facts = faces.facts(collection.attributes) if train else {}
-        return Data(faces, Faces(validation, settings), facts, collection.skipped)
+        facts = faces.facts(collection.attributes) if faces.items else {}
+        return Data(faces, held_out, facts, collection.skipped)
 
     @classmethod
     def test_data(cls, root: Path, model: FaceModel) -> Samples:
@@ -184,3 +218,9 @@ class Face(Recipe[FaceSettings, FaceModel]):
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:
         return read_original(original, overrides)
+
+
+def _then_adapt(losses: Losses, augmentation: AdaptiveAugmentation, real_logits: Tensor, context: Context) -> Stages:
+    yield losses
+    yield from augmentation.adapt(real_logits, context)
+    return None

@@ -2,11 +2,12 @@
 
 from calotype.recipes.face.networks.base import Adjuster, Gan
 from calotype.recipes.face.networks.compact import CompactGan
+from calotype.recipes.face.networks.guided import GuidedGan
 from calotype.recipes.face.networks.littlegan import LittleGan
 from calotype.recipes.face.networks.published_adjuster import PublishedAdjuster
 from calotype.recipes.face.networks.residual_adjuster import ResidualAdjuster
 
-KINDS: dict[str, type[Gan]] = {"published": LittleGan, "compact": CompactGan}
+KINDS: dict[str, type[Gan]] = {"published": LittleGan, "compact": CompactGan, "guided": GuidedGan}
 
 ADJUSTERS: dict[str, type[Adjuster] | None] = {
     "published": PublishedAdjuster,

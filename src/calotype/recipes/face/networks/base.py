@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 
 from calotype.engine.config.settings import GroupSettings
 from calotype.engine.contract.context import Context
+from calotype.engine.contract.model import Facts
 from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.settings import LossSettings
 
@@ -49,6 +50,9 @@ class Generator(Network):
     lends_decoder: ClassVar[bool] = False
     """Whether it has `decode`."""
 
+    def take(self, facts: Facts) -> None:
+        """Take what it needs of what was measured on the training images."""
+
     def decode(self, features: Tensor, skips: Sequence[Tensor] = ()) -> Tensor:
         """Draw images from the smallest feature map and the discriminator's features."""
         raise NotImplementedError
@@ -64,6 +68,8 @@ class Gan:
     reads: ClassVar[tuple[str, ...]] = ("adjuster", "filters", "noise", "slope", "signed_labels", "residual_width")
     generator_type: ClassVar[type[Generator]]
     discriminator_type: ClassVar[type[Discriminator]]
+    needs_meshes: ClassVar[bool] = False
+    """Whether it learns from the face mesh of each image, and so from faces only."""
 
     @staticmethod
     def optimizer(settings: GroupSettings) -> OptimizerType | None:

@@ -12,7 +12,7 @@ from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutp
 from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
 
-_CONDITION_GAIN = 3.0  # A few conditions must be heard among many numbers of noise.
+CONDITION_GAIN = 3.0  # A few conditions must be heard among many numbers of noise.
 
 
 class CompactGenerator(Generator):
@@ -26,7 +26,7 @@ class CompactGenerator(Generator):
         self.output = SmoothUp(widths[-1], 3, gain=0.5)
 
     def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
-        flat = self.seed(torch.cat([noise, _CONDITION_GAIN * conditions], 1))
+        flat = self.seed(torch.cat([noise, CONDITION_GAIN * conditions], 1))
         features = self.norms[0](flat.unflatten(1, self.shape).permute(0, 3, 1, 2))
         for stage, norm in zip(self.decoder, self.norms[1:], strict=True):
             features = norm(stage(functional.leaky_relu_(features, self.slope)))

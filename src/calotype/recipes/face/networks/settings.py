@@ -14,7 +14,7 @@ Width = Annotated[int, Field(ge=1, le=2048)]
 
 class NetworkSettings(Section):
     kind: str = "published"
-    """`published` is LittleGAN's generator and discriminator; `compact` learns more from little computation."""
+    """`published` is LittleGAN's; `compact` learns more from little computation; `guided` learns from face meshes."""
     adjuster: str = "published"
     """The editor: `published` draws a new face, `residual` changes the photo and keeps the person; or `none`."""
     filters: tuple[Width, Width, Width, Width, Width] = (384, 256, 128, 64, 32)
@@ -46,6 +46,16 @@ class LossSettings(Section):
     """The weight of the distance to a real image that has the attributes asked for."""
     encoding: Weight = 0.0
     """Above 0, the noise is encoded from the image that `l1` compares with, and this weighs its KL divergence."""
+    redrawn: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of drawn images that `l1`, `encoding` and `perceptual` tie to a real one. The rest are drawn freely."""
+    backbone: str | None = None
+    """A frozen timm network, by hub name or file, on whose features a second discriminator judges."""
+    backbone_size: Annotated[int, Field(ge=32, le=1024)] = 128
+    """The side to which images are resized for it."""
+    critic: Weight = 1.0
+    """The weight of that discriminator's verdict on drawn images."""
+    perceptual: Weight = 0.0
+    """As `l1`, on the features of `backbone`."""
     gradient_penalty: Weight = 0.0
     """The weight of WGAN-GP's penalty on the discriminator; the original's configuration has 5."""
     r1: Weight = 0.0
