@@ -19,6 +19,13 @@ FURTHER_SETTINGS = {
     "deblur-deconvolver": {"network.stages": 2, "size": 32},
     "deblur-spandrel": {"network.options": {"nc": 4, "nb": 4}},
     "face-compact": {"network.adjuster": "residual", "data.augmentation": "shift", "loss.encoding": 0.1},
+    "face-guided": {
+        "network.adjuster": "morph",
+        "network.noise": 58,
+        "loss.redrawn": 0.5,
+        "validation_share": 0.15,
+        "data.augmentation": "adaptive",
+    },
     "font-strokes": {"loss.bending": 0.001},
 }
 
@@ -32,7 +39,7 @@ def _cases():
             if getattr(network, "learns", True):
                 yield f"{recipe}-{kind}", recipe, {"network.kind": kind}
     for adjuster in ADJUSTERS:
-        if adjuster != "published":  # That is the case face-published.
+        if adjuster not in ("published", "morph"):  # Those are the cases face-published and face-guided.
             yield f"face-adjuster-{adjuster}", "face", {"network.adjuster": adjuster}
 
 

@@ -45,16 +45,18 @@ def run(arguments: Namespace) -> None:
 def _write_onnx(stored: StoredModel, out: Path, overwrite: bool) -> None:
     from calotype.engine.runtime.device import Runtime
     from calotype.engine.storage.onnx_export import export_onnx
-    from calotype.media.files.outputs import check_output
+    from calotype.media.files.outputs import check_outputs
 
-    check_output(out, inputs=[stored.path], overwrite=overwrite)
     model = stored.build()
     model.for_prediction(Runtime())
-    session, error = export_onnx(model, out, _metadata(stored))
-    print(f"Wrote {out}. In ONNX Runtime it is within {error:.2g} of PyTorch.")
-    rows = [_row("input", value) for value in session.get_inputs()]
-    rows += [_row("output", value) for value in session.get_outputs()]
-    tables.print_table(["", "name", "type", "shape"], rows, text_columns=4)
+    further = {out.with_stem(f"{out.stem}-{name}"): graph for name, graph in model.further_graphs().items()}
+    check_outputs([out, *further], [stored.path], overwrite)
+    for path, graph in ({out: model.graph()} | further).items():
+        session, error = export_onnx(graph, path, _metadata(stored))
+        print(f"Wrote {path}. In ONNX Runtime it is within {error:.2g} of PyTorch.")
+        rows = [_row("input", value) for value in session.get_inputs()]
+        rows += [_row("output", value) for value in session.get_outputs()]
+        tables.print_table(["", "name", "type", "shape"], rows, text_columns=4)
 
 
 def _write_bare(stored: StoredModel, out: Path, overwrite: bool) -> None:

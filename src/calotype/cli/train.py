@@ -20,7 +20,9 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
     options.add_recipe(parser)
     parser.add_argument("--data", metavar="DATA", help="the data folder; a resumed run remembers it")
     parser.add_argument("--out", metavar="RUN", help="the run folder; default: a dated one under runs/")
-    parser.add_argument("--preset", metavar="paper|small", help="default: paper on a GPU, small on a CPU")
+    parser.add_argument(
+        "--preset", metavar="paper|small", help="default: what suits --init; or paper on a GPU, small on a CPU"
+    )
     parser.add_argument(
         "--config", action="append", default=[], type=Path, metavar="FILE", help="a YAML file of settings"
     )

@@ -186,7 +186,7 @@ def test_from_video_to_scores(cli, noise, tmp_path, kind):
 @pytest.mark.parametrize("network", ["unet", "nafnet"])
 def test_onnx_takes_any_size(random_model, noise, tmp_path, network):
     model = random_model(network)
-    session, _ = export_onnx(model, tmp_path / "model.onnx", {})
+    session, _ = export_onnx(model.graph(), tmp_path / "model.onnx", {})
     for shape in [(1, 1, 1, 3), (3, 32, 50, 3)]:
         frames = noise(*shape)
         [sharp] = session.run(None, {"image": frames})

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
 from calotype.engine.config.resolve import resolve
 from calotype.engine.contract.context import Context
@@ -33,15 +35,41 @@ def context(step=1):
     return Context(step, True, np.random.default_rng(0), Runtime(), slice(0, 4), 4, None)
 
 
-def test_small_gives_the_same_update_in_micro_batches():
+@pytest.mark.parametrize("learns_from_little", [False, True])
+def test_small_gives_the_same_update_in_micro_batches(learns_from_little, tmp_path):
+    chosen = {"turns.adjuster_delay": 0, "loss.encoding": 0.1}
+    if learns_from_little:
+        backbone = tmp_path / "test_resnet.safetensors"
+        save_file(timm.create_model("test_resnet", zero_init_last=False).state_dict(), backbone)
+        chosen["data.augmentation"] = "adaptive"
+        chosen["loss"] = {"backbone": str(backbone), "backbone_size": 32, "perceptual": 1, "l1": 1, "redrawn": 0.5}
     results = []
     for parts in (1, 4):
-        recipe = recipe_of("small", {"accumulate": parts, "turns.adjuster_delay": 0, "loss.encoding": 0.1})
+        recipe = recipe_of("small", chosen | {"accumulate": parts}).double()
+        if learns_from_little:
+            recipe.adaptive.probability.fill_(0.5)
         micro_batches = [Pair(*part) for part in zip(*(tensor.chunk(parts) for tensor in batch()), strict=True)]
         report = Updater(recipe, Runtime(precision="fp64")).update(micro_batches, step=8)
         assert {"discriminator/r1", "adjuster/imitation"} <= report.losses.keys()
+        if learns_from_little:
+            assert {"discriminator/critic", "generator/critic", "generator/perceptual"} <= report.losses.keys()
+            assert recipe.adaptive.probability != 0.5
         results.append(recipe.state_dict())
     torch.testing.assert_close(*results, atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"loss.backbone": "timm/resnet18.tv_in1k"}, "cannot both train and score"),
+        ({"loss.backbone": None}, "perceptual needs a loss.backbone"),
+        ({"network.noise": 8}, "noise of 56 or more"),
+        ({"loss.encoding": 0.1}, "encoding of 0"),
+    ],
+)
+def test_settings_that_do_not_go_together(overrides, message):
+    with pytest.raises(UsageError, match=message):
+        resolve(FaceSettings, PRESETS["portrait"], overrides)
 
 
 def test_the_gradient_penalties_of_a_linear_discriminator():
@@ -76,7 +104,7 @@ def test_smooth_up_is_doubling_and_a_convolution():
         ({"network.kernel_size": 4}, "odd"),
         ({"network.kind": "compact"}, "residual"),
         ({"network.kind": "tiny"}, "one of published, compact"),
-        ({"network.adjuster": "tiny"}, "one of published, residual, none"),
+        ({"network.adjuster": "tiny"}, "one of published, residual, morph, none"),
         ({"data.augmentation": "shift"}, "shifted"),
     ],
 )

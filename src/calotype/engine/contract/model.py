@@ -81,6 +81,10 @@ class Model(nn.Module, Generic[S]):
         """Describe the ONNX export. The model is in float32 on the CPU, and folded."""
         raise CalotypeError(f"{type(self).__name__} has no ONNX export. Give it a `graph` method.")
 
+    def further_graphs(self) -> dict[str, Graph]:
+        """Describe any other ONNX files by name. The one called "editor" goes beside FILE.onnx as FILE-editor.onnx."""
+        return {}
+
     def for_prediction(self, runtime: Runtime) -> None:
         """Turn freshly loaded weights into a predictor on `runtime`."""
         self.runtime = runtime

@@ -132,6 +132,14 @@ class Recipe(nn.Module, Generic[S, M]):
         self.settings: S = model.settings
 
     @classmethod
+    def suit_preset(cls, preset: str, root: Path) -> Overrides:
+        """Return changes to `preset` that suit the data in the folder `root`. They become the run's own settings.
+
+        It is asked once, as a run begins, and not if `--init` or the user's settings choose the network or the losses.
+        """
+        return {}
+
+    @classmethod
     def training_data(cls, root: Path, settings: S) -> Data:
         """Find and check the training and validation splits in the folder `root`, as `settings` ask."""
         raise NotImplementedError

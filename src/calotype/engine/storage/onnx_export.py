@@ -13,17 +13,16 @@ import torch
 from torch import Tensor
 
 from calotype.atomic import write_bytes
-from calotype.engine.contract.model import Graph, Model
+from calotype.engine.contract.model import Graph
 from calotype.engine.runtime.host import log_levels, preserved_interpreter
 from calotype.errors import CalotypeError
 
 
-def export_onnx(model: Model[Any], out: Path, metadata: dict[str, str]) -> tuple[Any, float]:
+def export_onnx(graph: Graph, out: Path, metadata: dict[str, str]) -> tuple[Any, float]:
     """Write `out`. Return its ONNX Runtime session, and the largest difference from PyTorch."""
     missing = [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]
     if missing:
         raise CalotypeError(f"Export needs {', '.join(missing)}. Install calotype with its extra: `.[onnx]`.")
-    graph = model.graph()
     content = trace(graph, metadata)
     session = open_session(content)
     error = max(_difference(graph, session, inputs) for inputs in (graph.inputs, graph.other_inputs))

@@ -61,8 +61,8 @@ def train(
         data: The folder in which the recipe finds its data. Or the data itself: a `Data`, or the training split as a
             `Samples`, a torch `Dataset` or a Hugging Face data set. A resumed run remembers a folder.
         out: The run folder, which is resumed if it holds a run. By default, a new one under runs/.
-        preset: The settings to start from. By default the run's own, or else "small" on the CPU and "paper" on a
-            GPU.
+        preset: The settings to start from. By default the run's own, or the one that suits `init`, or else "small"
+            on the CPU and "paper" on a GPU.
         config: One or more settings files, applied from left to right over the preset.
         settings: Nested or dotted keys, which win over the files.
         init: The model whose weights a new run starts from, as a path or a name that `load` takes.

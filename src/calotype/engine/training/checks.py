@@ -102,6 +102,8 @@ def _check_saved_model(recipe: RecipeType, run: Path, data: DataSource) -> None:
     samples = find_data(recipe, data, model.settings).validation
     if recipe.scorer_type and samples and validation:
         name = recipe.scorer_type.main_score
+        if name not in validation["scores"]:
+            raise AssertionError(f"Validation gave no {name}. If it needs more samples, raise validation_share.")
         before = validation["scores"][name]
         after = score(recipe.scorer_type(model, samples, in_training=True)).scores[name]
         if not math.isclose(before, after, rel_tol=_SCORE_TOLERANCE):

@@ -28,6 +28,7 @@ from calotype.errors import UsageError
 log = logging.getLogger(__name__)
 
 _FIXED_ENGINE_KEYS = {"batch_size", "size", "seed", "validation_share"}
+_TRIAL_PRESETS = ("demo", "tiny")
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,20 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     if provenance and checkpoint:
         return _resumed(request, recipe, folder, provenance, up_to_date(recipe, checkpoint, folder.path))
     earlier = provenance or {}  # A run that ended before its first checkpoint starts again as it was asked to.
-    preset = request.preset or earlier.get("preset") or ("small" if runtime.device.type == "cpu" else "paper")
     init = find_warm_start(request.init, earlier.get("init"), recipe)
     stored = _stored_values(init.header.settings, recipe) if init and init.header else {}
     inherited = {key: value for key, value in stored.items() if within(key, recipe.inherited)}
+    usual = "small" if runtime.device.type == "cpu" else "paper"
+    preset = request.preset or earlier.get("preset") or _implied_preset(recipe, inherited, usual)
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
     base = _base(recipe, preset, folder, earlier)
-    settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
+    asked = [key for layer in request.layers for key in flatten(layer)]
+    is_open = not (init or earlier or any(within(key, ("network", "loss")) for key in asked))
+    suited = recipe.suit_preset(preset, Path(request.data)) if is_open and request.data else {}
+    settings = resolve(recipe.settings_type, base, suited, gentler, inherited, *request.layers)
     warn_of_unused(settings, request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
-    if stored and not request.preset:
-        _warn_if_preset_is_for_another_network(recipe, preset, stored.get("network.kind"))
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
     return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
@@ -73,14 +76,15 @@ def _stored_values(stored: Overrides, recipe: RecipeType) -> Overrides:
     return flatten(stored, whole=values_by_key(recipe.settings_type()))
 
 
-def _warn_if_preset_is_for_another_network(recipe: RecipeType, preset: str, kind: str | None) -> None:
-    suited = []
-    for name, layer in recipe.presets.items():
-        settings = resolve(recipe.settings_type, layer).model_dump()
-        if flatten(settings).get("network.kind") == kind:
-            suited.append(name)
-    if suited and preset in recipe.presets and preset not in suited:
-        log.warning("The losses and rates of %s are for another kind of network. Try --preset %s.", preset, suited[0])
+def _implied_preset(recipe: RecipeType, inherited: Overrides, usual: str) -> str:
+    """The preset whose network is most like the one that a run starts from. Among equals, the `usual` one."""
+
+    def distance(name: str) -> tuple[bool, int]:
+        own = _stored_values(resolve(recipe.settings_type, _preset(recipe, name)).model_dump(mode="json"), recipe)
+        differing = [key for key, value in inherited.items() if own.get(key) != value]
+        return "network.kind" in differing, len(differing)
+
+    return min([usual, *(name for name in recipe.presets if name not in _TRIAL_PRESETS)], key=distance)
 
 
 def _base(recipe: RecipeType, preset: str, folder: RunFolder, provenance: dict[str, Any]) -> Overrides:

@@ -18,7 +18,7 @@ from calotype.media.text.rows import Row, Sheet
 log = logging.getLogger(__name__)
 
 _NO, _YES, _MINUS_ONE, _OTHER = 0, 1, 2, 255
-_MOST_CATEGORIES = 32
+MOST_CATEGORIES = 32
 
 
 def _meanings(spellings: dict[int, str]) -> dict[str, int]:
@@ -33,7 +33,7 @@ _ANSWERS = _meanings(
         _MINUS_ONE: "-1",
     }
 )
-_SPLITS = _meanings({0: "0 train training", 1: "1 val valid validation dev", 2: "2 test testing"})
+SPLITS = _meanings({0: "0 train training", 1: "1 val valid validation dev", 2: "2 test testing"})
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[0-9.,_]*(e[-+]?[0-9]+)?")  # Or nothing.
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9])(?:[.,]0*)?(?:e[-+]?0+)?")
 
@@ -49,13 +49,13 @@ class AttributeTable:
 
     def select(self, names: Sequence[str]) -> "AttributeTable":
         """Only these attributes, in this order. Letter case does not matter, nor `_` against a space."""
-        columns = {_key(name): column for column, name in enumerate(self.names)}
-        reasons = {_key(name): reason for name, reason in self.unusable.items()}
+        columns = {plain_name(name): column for column, name in enumerate(self.names)}
+        reasons = {plain_name(name): reason for name, reason in self.unusable.items()}
         for name in names:
-            if _key(name) not in columns:
+            if plain_name(name) not in columns:
                 unknown = f"There is no attribute {name!r}. The table has: {', '.join(self.names)}."
-                raise CalotypeError(reasons.get(_key(name), unknown))
-        chosen = [columns[_key(name)] for name in names]
+                raise CalotypeError(reasons.get(plain_name(name), unknown))
+        chosen = [columns[plain_name(name)] for name in names]
         return AttributeTable([self.names[column] for column in chosen], self.files, self.values[:, chosen])
 
 
@@ -83,20 +83,28 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
     codes = columns.codes[np.ix_(list(rows.values()), usable)]
     table = AttributeTable([columns.names[column] for column in usable], list(rows), codes == _YES, unusable)
     if chosen:
-        members = {_key(columns.names[key]): [columns.names[each] for each in own] for key, own in categories.items()}
-        return table.select([member for name in chosen for member in members.get(_key(name), [name])])
+        members = {
+            plain_name(columns.names[key]): [columns.names[each] for each in own] for key, own in categories.items()
+        }
+        return table.select([member for name in chosen for member in members.get(plain_name(name), [name])])
     if unusable:
         log.warning("%s: passing over the columns that are not yes or no: %s.", path, ", ".join(unusable))
     return table
 
 
+def column_names(path: Path) -> list[str]:
+    return list(Sheet(path, lambda cell: _Codes(_ANSWERS)[cell] != _OTHER).names)
+
+
 def read_partition(path: Path) -> dict[str, int]:
     """Each file's split: 0 to train, 1 to validate, 2 to test."""
-    columns = _Columns(path, _SPLITS)
+    columns = _Columns(path, SPLITS)
     candidates = columns.named()
     if len(candidates) > 1:
         candidates = [
-            column for column in candidates if re.search("partition|split|set$", _key(columns.sheet.names[column]))
+            column
+            for column in candidates
+            if re.search("partition|split|set$", plain_name(columns.sheet.names[column]))
         ]
     if len(candidates) != 1:
         raise CalotypeError(f"{path} needs one column of splits beside the file names. Head it 'partition'.")
@@ -142,11 +150,11 @@ class _Columns:
         cells: dict[int, list[str]] = {column: [] for column in columns}
         for row in self.sheet if columns else ():
             for column, own in cells.items():
-                own.append(_key(unicodedata.normalize("NFKC", row.cells[column]).strip().rstrip(".")))
+                own.append(plain_name(unicodedata.normalize("NFKC", row.cells[column]).strip().rstrip(".")))
         added, gaps = {}, []
         for column, own in cells.items():
             values = sorted(set(own) - {""})
-            if not (1 < len(values) <= min(_MOST_CATEGORIES, len(own) - 1) and all(map(_is_category, values))):
+            if not (1 < len(values) <= min(MOST_CATEGORIES, len(own) - 1) and all(map(_is_category, values))):
                 continue
             if "" in own:
                 gaps.append(self.fault(np.equal(own, ""), column, "Give every row a category."))
@@ -166,7 +174,7 @@ class _Columns:
                 continue
             if not name and column > self.sheet.file_column and (self.codes[:, column] != _OTHER).any():
                 raise self.sheet.error(self.sheet.header_line, f"column {column + 1} has no name. Give it one.")
-            if name and columns.setdefault(_key(name), column) != column:
+            if name and columns.setdefault(plain_name(name), column) != column:
                 raise self.sheet.error(self.sheet.header_line, f"two columns are named {name!r}. Rename one.")
         return list(columns.values())
 
@@ -202,7 +210,7 @@ def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
 
 
 def _is_asked_for(column: str, chosen: Sequence[str], by_default: bool) -> bool:
-    return any(f"{_key(name)}_".startswith(f"{_key(column)}_") for name in chosen) if chosen else by_default
+    return any(f"{plain_name(name)}_".startswith(f"{plain_name(column)}_") for name in chosen) if chosen else by_default
 
 
 def _is_category(value: str) -> bool:
@@ -216,5 +224,6 @@ def _is_meant_as_attribute(columns: _Columns, column: int) -> bool:
     return column > columns.sheet.file_column and (len(answers) == 1 or bool(answers.mean() >= 0.5))
 
 
-def _key(name: str) -> str:
+def plain_name(name: str) -> str:
+    """What is compared of an attribute's name."""
     return "_".join(comparable(name).split())

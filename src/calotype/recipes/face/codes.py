@@ -76,5 +76,8 @@ def _colours(image: np.ndarray, mesh: np.ndarray) -> np.ndarray:
     picture = Image.fromarray(image)
     thumbnail, smoothed = (np.asarray(picture.resize((side, side)), float) for side in (_THUMBNAIL, _SMOOTHED))
     places = (mesh[GUIDES, 1::-1].T.astype(np.float64) + 1) * _SMOOTHED / 2 - 0.5
-    at_points = [ndimage.map_coordinates(plane, places, order=1, mode="nearest") for plane in np.moveaxis(smoothed, 2, 0)]
-    return np.log(_BLACK + np.hstack([thumbnail.ravel(), *at_points]))
+    at_points = [
+        ndimage.map_coordinates(plane, places, order=1, mode="nearest") for plane in np.moveaxis(smoothed, 2, 0)
+    ]
+    colours: np.ndarray = np.log(_BLACK + np.hstack([thumbnail.ravel(), *at_points]))
+    return colours

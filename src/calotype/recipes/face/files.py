@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from calotype.recipes.face.prediction import FaceModel
 log = logging.getLogger(__name__)
 
 _MOST_FACES = 1_000_000
+
+Where = Mapping[str, Any]
+"""The model's arguments `crop`, `face` and `box`."""
 
 
 def draw(
@@ -66,8 +70,7 @@ def edit(
     out: Path,
     *,
     sweep: str | None,
-    crop: bool,
-    face: int | None,
+    where: Where,
     overwrite: bool,
     skip_existing: bool = False,
 ) -> None:
@@ -82,9 +85,9 @@ def edit(
         plain = picture.alpha is None and picture.profile is None and picture.pixels.dtype == np.uint8
         photo = picture.pixels if plain else read_rgb(source)
         if sweep:
-            write_image(target, model.sweep(photo, sweep, attributes, crop=crop, face=face), synthetic=True)
+            write_image(target, model.sweep(photo, sweep, attributes, **where), synthetic=True)
             return
-        pixels = model.predict(photo, attributes, crop=crop, face=face)
+        pixels = model.predict(photo, attributes, **where)
         if not plain:  # Only the change is carried over, so the rest keeps its depth and gamut.
             peak = np.iinfo(picture.pixels.dtype).max
             change = (pixels.astype(np.int32) - photo) * (peak // 255)
@@ -95,12 +98,12 @@ def edit(
     process_each(plan, edit_one)
 
 
-def score(model: FaceModel, photos: list[Path], out: Path, *, crop: bool, face: int | None, **existing: bool) -> None:
+def score(model: FaceModel, photos: list[Path], out: Path, *, where: Where, **existing: bool) -> None:
     if not out.is_dir() and out.suffix.lower() in IMAGE_SUFFIXES:
         raise UsageError(f"--scores writes JSON, not {out}. Give --out a .json file or a folder.")
 
     def score_one(source: Path, target: Path) -> None:
-        scores = model.scores(read_rgb(source), crop=crop, face=face)
+        scores = model.scores(read_rgb(source), **where)
         atomic.write_text(target, json.dumps(scores, indent=1, ensure_ascii=False) + "\n")
 
     plan = plan_outputs(photos, out, suffixes=IMAGE_SUFFIXES, suffix_for=lambda _: ".json", **existing)

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces.boxes import Box, crop, paste, resize
 from calotype.media.faces.detection import default_detector, detect_faces, find_face, pick_face
+from calotype.media.faces.mesh import face_mesh
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +19,9 @@ CELEBA_FRAMING = (1.6, 0.1)
 _SURVEY_SIDE = 64
 _SURVEY_MARGIN = 16
 _FEWEST_FACES = 3
+_MORPH_MARGIN = 1.7
+_SURE_LOGIT = 3
+"""The mesh gives 99 in 100 real faces more than 6, and a pattern that it mistakes for one about 2."""
 
 
 def central_square(picture: np.ndarray) -> Box:
@@ -39,22 +44,54 @@ def measure_framing(images: Iterable[np.ndarray]) -> list[float]:
     return [round(float(value), 2) for value in np.median(framings, axis=0)]
 
 
-def locate(photo: np.ndarray, size: int, framing: Sequence[float], *, search: bool, number: int | None = None) -> Box:
-    """The square to edit, around face `number` from the left or else the largest.
+class Choice(NamedTuple):
+    """Which of a photo's faces are meant. By default, the largest."""
 
-    A photo that is no larger than a training image is taken to be framed like one.
-    """
-    if number is not None and not search:
-        raise UsageError("A face crop has one face, so there is none to choose. Leave out --face or --no-crop.")
-    if not search or (min(photo.shape[:2]) <= size and number is None):
-        return central_square(photo)
-    if face := pick_face(photo, default_detector(), number, "The photo"):
+    search: bool = True
+    face: int | Literal["all"] | None = None
+    """A number counts from 1 on the left."""
+    box: Box | None = None
+
+
+def locate(photo: np.ndarray, size: int, framing: Sequence[float], choice: Choice) -> list[Box]:
+    """The squares to edit. A photo that is no larger than a training image is taken to be framed like one."""
+    search, face, box = choice
+    if [not search, face is not None, box is not None].count(True) > 1:
+        raise UsageError("--face, --box and --no-crop each say where the face is. Give only one of them.")
+    if box:
+        return [box]
+    if not search or (min(photo.shape[:2]) <= size and face is None):
+        return [central_square(photo)]
+    detector = default_detector()
+    found = sorted(detector(photo)) if face == "all" else [pick_face(photo, detector, face, "The photo")]
+    if any(found):
         growth, lift = framing
-        return face.grown(growth, lift=lift)
+        return [each.grown(growth, lift=lift) for each in found if each]
     if photo.shape[0] != photo.shape[1]:
-        raise CalotypeError("No face was found. Crop the photo as the training images are cropped, and add --no-crop.")
+        raise CalotypeError(
+            "No face was found. Say where it is with --box LEFT,TOP,SIDE, or crop it and add --no-crop."
+        )
     log.warning("No face was found in a square photo, so it is taken whole, as with --no-crop.")
-    return central_square(photo)
+    return [central_square(photo)]
+
+
+def around_mesh(photo: np.ndarray, rough: Box) -> tuple[Box, np.ndarray]:
+    """A square that holds all that a morph changes of the face at `rough`, and the face's points in the square."""
+    crop(photo, rough, 1)  # Refuses a box that lies outside.
+    points = face_mesh().find(photo, rough)
+    if points is None or not _is_face_at(photo, points, rough):
+        raise CalotypeError(
+            f"The face mesh finds no face at {rough.left},{rough.top},{rough.side}. It needs both eyes in view."
+        )
+    low, high = points[:, :2].min(0), points[:, :2].max(0)
+    x, y = (low + high) / 2
+    box = Box.around(x, y, _MORPH_MARGIN * (high - low).max())
+    return box, points - (box.left, box.top, 0)
+
+
+def _is_face_at(photo: np.ndarray, points: np.ndarray, box: Box) -> bool:
+    is_inside = np.abs(points[:, :2].mean(0) - box.centre).max() < box.side / 2
+    return bool(is_inside and face_mesh().look_again(photo, points)[1] > _SURE_LOGIT)
 
 
 def put_back(photo: np.ndarray, box: Box, edited: np.ndarray, *, keep_detail: bool) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from calotype.media.faces import landmarks
 from calotype.media.faces.landmarks import Placement, span
 from calotype.media.faces.mesh import face_mesh
+from calotype.media.text.tables import plain_name
 
 
 def mouth_corners(shape: np.ndarray) -> tuple[float, float]:
@@ -16,17 +17,16 @@ def mouth_corners(shape: np.ndarray) -> tuple[float, float]:
     return float(width), float(upper_lip - shape[landmarks.MOUTH_CORNERS, 1].mean())
 
 
-def _lid_gap(shape: np.ndarray) -> float:
-    lids = zip(landmarks.UPPER_LIDS, landmarks.LOWER_LIDS, strict=True)
-    return float(max(span(shape, [lid[landmarks.LID_MIDDLE] for lid in pair])[1] for pair in lids))
-
-
 # The limits were set by looking at FairFace's training faces, sorted by each measure.
 READERS: dict[str, Callable[[np.ndarray], bool]] = {
     "Smiling": lambda shape: sum(mouth_corners(shape)) > 0.635,
-    "Mouth_Open": lambda shape: span(shape, landmarks.LIPS_INNER)[1] > 0.04,
-    "Eyes_Closed": lambda shape: _lid_gap(shape) < 0.045,
+    "Mouth_Open": lambda shape: span(shape, landmarks.LIPS_INNER)[1] > 0.06,
 }
+
+
+def reader_named(name: str) -> str | None:
+    """The key in READERS that `name` spells, in any letter case."""
+    return next((known for known in READERS if plain_name(known) == plain_name(name)), None)
 
 
 def from_the_front(mesh: np.ndarray) -> np.ndarray:

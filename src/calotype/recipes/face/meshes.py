@@ -16,14 +16,16 @@ from calotype.media.files.progress import with_progress
 from calotype.media.images import read_rgb
 from calotype.recipes.face.framing import central_square
 
-POINTS = 478
+NO_FACE = "the face mesh finds no face in it"
+
+_POINTS = 478
 _BATCH = 8
 _LARGEST_SIDE = 256
 
 
 def meshes_of(paths: Sequence[Path]) -> np.ndarray:
-    """N x POINTS x 3, where each image's central square runs from -1 to 1. An image without a face has NaN."""
-    meshes = np.full((len(paths), POINTS, 3), np.nan, np.float16)
+    """N x 478 x 3, where each image's central square runs from -1 to 1. An image without a face has NaN."""
+    meshes = np.full((len(paths), _POINTS, 3), np.nan, np.float16)
     missing = {}
     for index, path in enumerate(paths):
         file = user_cache() / "meshes" / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:32]}.npy"

@@ -28,7 +28,7 @@ def build(runner: JobRunner) -> None:
             with gr.Tab("Edit a photo"):
                 photo = parts.upload("Photo", "photo")
                 cropped = gr.Checkbox(label="It is cropped already (--no-crop)")
-                face = parts.face_number("Which face, from the left (--face)")
+                face = parts.face_number("Which face, from the left, or all (--face)")
                 edit = gr.Button("Edit", variant="primary")
             parts.hint(parts.SYNTHETIC_NOTICE)
         with parts.Results(runner) as results:

@@ -1,34 +1,43 @@
 """Drawing faces, reading their attributes and editing them."""
 
 import difflib
+import logging
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from calotype.engine.config.resolve import resolve
 from calotype.engine.contract.model import Facts, Graph, Model
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces import boxes
-from calotype.media.files.finding import comparable
+from calotype.media.faces.boxes import Box
 from calotype.media.images import as_rgb
+from calotype.media.text.tables import plain_name
 from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
-from calotype.recipes.face.framing import locate, put_back
+from calotype.recipes.face.categories import usual_labels, without_rivals
+from calotype.recipes.face.framing import Choice, around_mesh, locate, put_back
+from calotype.recipes.face.graphs import drawing_graph, editing_graph
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
-from calotype.recipes.face.networks.base import Adjuster, DiscriminatorOutput
+from calotype.recipes.face.networks.base import Adjuster
 from calotype.recipes.face.networks.labels import soften
 from calotype.recipes.face.settings import FaceSettings
+
+log = logging.getLogger(__name__)
 
 SWEEP_STEPS = 8
 
 _PIXELS_PER_BATCH = {"cpu": 15 * 128**2}  # The most for which the allocator keeps the largest maps.
 _PIXELS_PER_GPU_BATCH = 2**21
+_LARGEST_IN_SWEEP = 384
 
 Attributes = Mapping[str, float] | None
+Face = int | Literal["all"] | None
+Square = tuple[int, int, int] | None
 
 
 class FaceModel(Model[FaceSettings]):
@@ -40,9 +49,10 @@ class FaceModel(Model[FaceSettings]):
         network, size, count = settings.network, settings.size, len(self.attributes)
         gan, adjuster_type = KINDS[network.kind], ADJUSTERS[network.adjuster]
         self.generator = gan.generator_type(network, size, count)
-        self.generator.take(facts)
         self.discriminator = gan.discriminator_type(network, size, count)
         self.adjuster = adjuster_type(network, size, count) if adjuster_type else None
+        for part in filter(None, (self.generator, self.adjuster)):
+            part.take(facts)
 
     def predict(
         self,
@@ -51,19 +61,31 @@ class FaceModel(Model[FaceSettings]):
         *,
         seed: int = 0,
         crop: bool = True,
-        face: int | None = None,
+        face: Face = None,
+        box: Square = None,
     ) -> Any:
         """Edit the `attributes` of `photo` or, without one, draw the face of `seed`.
 
         The face in a photo that is larger than the model's images is found and pasted back, unless `crop` is off.
-        `face` chooses among several, from 1 on the left; otherwise the largest is taken.
+        `face` chooses among several, from 1 on the left, or takes "all"; otherwise the largest is taken.
+        `box` says where the head is, as (left, top, side) in pixels.
         """
         if photo is None:
             return next(self.draw(attributes, seed=seed))
-        pixels = as_rgb(photo)
-        box, image = self._cut(pixels, crop, face)
-        (edited,) = self._edit(image, self.target_attributes(attributes)[None])
-        result = put_back(pixels, box, edited, keep_detail=self.require_adjuster().adds_change)
+        result = pixels = as_rgb(photo)
+        adjuster, targets = self.require_adjuster(), self.target_attributes(attributes)[None]
+        squares, failures = self._locate(pixels, crop, face, box), []
+        for rough in squares:
+            try:
+                square, (edited,) = self._edit(result, rough, targets)
+            except CalotypeError as error:
+                failures.append(error)
+            else:
+                result = put_back(result, square, edited, keep_detail=adjuster.adds_change)
+        if len(failures) == len(squares):
+            raise failures[0]
+        for failure in failures:
+            log.warning("One face is left as it is. %s", failure)
         return Image.fromarray(result) if isinstance(photo, Image.Image) else result
 
     def draw(
@@ -91,25 +113,36 @@ class FaceModel(Model[FaceSettings]):
             numbers = np.arange(first, min(first + batch, count))
             noise = noises.normal(size=(len(numbers), self.settings.network.noise))
             if labels is None:
-                usual = chances.random((len(numbers), len(self.attributes))) < self.facts["attribute_shares"]
+                values = usual_labels(self.facts, chances.random((len(numbers), 1, len(self.attributes))), targets)
             else:
-                usual = labels[numbers % len(labels)]
-            values = np.where(np.isnan(targets), usual[:, None], targets).reshape(-1, len(self.attributes))
+                values = np.where(np.isnan(targets), labels[numbers % len(labels), None], targets)
+            values = values.reshape(-1, len(self.attributes))
             with self.inference():
                 images = self.generate(self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
             for strip in np.split(to_pixels(from_signed(images)), len(numbers)):
                 yield np.hstack(list(strip))
 
     def sweep(
-        self, photo: Any, name: str, attributes: Attributes = None, *, crop: bool = True, face: int | None = None
+        self,
+        photo: Any,
+        name: str,
+        attributes: Attributes = None,
+        *,
+        crop: bool = True,
+        face: int | None = None,
+        box: Square = None,
     ) -> np.ndarray:
         """A strip of the photo's face with one attribute going from 0 to 1."""
-        _, image = self._cut(as_rgb(photo), crop, face)
-        return np.hstack(list(self._edit(image, self._along(name, attributes))))
+        pixels = as_rgb(photo)
+        square, *_ = self._locate(pixels, crop, face, box)
+        _, edits = self._edit(pixels, square, self._along(name, attributes), _LARGEST_IN_SWEEP)
+        return np.hstack(list(edits))
 
-    def scores(self, photo: Any, *, crop: bool = True, face: int | None = None) -> dict[str, Any]:
+    def scores(self, photo: Any, *, crop: bool = True, face: int | None = None, box: Square = None) -> dict[str, Any]:
         """The discriminator's belief, from 0 to 1, that the photo is real and that it has each attribute."""
-        _, image = self._cut(as_rgb(photo), crop, face)
+        pixels = as_rgb(photo)
+        square, *_ = self._locate(pixels, crop, face, box)
+        image = self._cut(pixels, square, self.settings.size)
         with self.inference():
             output = self.discriminator(image)
         beliefs = dict(zip(self.attributes, output.attributes[0].sigmoid().tolist(), strict=True))
@@ -130,10 +163,12 @@ class FaceModel(Model[FaceSettings]):
     def set_strength(self, strength: float) -> None:
         """Replace the setting `edit_strength`."""
         if self.adjuster is None or not self.adjuster.adds_change:
-            raise UsageError("Only the residual adjuster has a strength, and this model has none. Leave it out.")
+            raise UsageError(
+                "Only the residual and morph adjusters have a strength, and this model has neither. Leave it out."
+            )
         self.settings = resolve(FaceSettings, self.settings.model_dump(mode="json"), {"edit_strength": strength})
 
-    def require_adjuster(self) -> Adjuster:
+    def require_adjuster(self) -> Adjuster[Any]:
         if self.adjuster is None:
             raise CalotypeError(
                 "This model has no adjuster, so it cannot edit. Train one with --set network.adjuster=residual."
@@ -148,27 +183,25 @@ class FaceModel(Model[FaceSettings]):
         images: Tensor = self.generator(noise, self.conditions(attributes))
         return images
 
-    def adjust(self, images: Tensor, targets: Tensor, output: DiscriminatorOutput) -> Tensor:
-        """Edit images in -1..1, given the discriminator's output for them. Its reading fills each NaN target."""
-        attributes = torch.where(targets.isnan(), output.reading(), targets)
-        return self.require_adjuster().edit(self, images, output, attributes, self.settings.edit_strength)
+    def look(self, images: Tensor) -> Any:
+        """What `adjust` needs to know of these images."""
+        return self.require_adjuster().look(self, images)
+
+    def adjust(self, images: Tensor, targets: Tensor, seen: Any) -> Tensor:
+        """Edit images in -1..1, given what `look` saw in them. An attribute whose target is NaN stays as it is."""
+        return self.require_adjuster().edit(self, images, seen, targets, self.settings.edit_strength)
 
     def graph(self) -> Graph:
-        def inputs(count: int) -> dict[str, Tensor]:
-            random = torch.Generator().manual_seed(count)
-            return {
-                "noise": torch.randn(count, self.settings.network.noise, generator=random),
-                "attributes": torch.rand(count, len(self.attributes), generator=random),
-            }
+        return drawing_graph(self)
 
-        free_axes = {"noise": {0: "batch"}, "attributes": {0: "batch"}}
-        return Graph(_Drawing(self), inputs(2), ("image",), free_axes, inputs(3))
+    def further_graphs(self) -> dict[str, Graph]:
+        return {"editor": editing_graph(self)} if self.adjuster else {}
 
     def _column(self, name: str) -> int:
-        keys = [_plain(known) for known in self.attributes]
-        if _plain(name) in keys:
-            return keys.index(_plain(name))
-        nearest = difflib.get_close_matches(_plain(name), keys, n=1)
+        keys = [plain_name(known) for known in self.attributes]
+        if plain_name(name) in keys:
+            return keys.index(plain_name(name))
+        nearest = difflib.get_close_matches(plain_name(name), keys, n=1)
         hint = f" Did you mean {self.attributes[keys.index(nearest[0])]}?" if nearest else ""
         raise UsageError(f"There is no attribute {name!r}.{hint} This model has: {', '.join(self.attributes)}.")
 
@@ -179,31 +212,27 @@ class FaceModel(Model[FaceSettings]):
         targets[:, self._column(name)] = np.linspace(0, 1, SWEEP_STEPS)
         return targets
 
-    def _cut(self, photo: np.ndarray, search: bool, number: int | None) -> tuple[boxes.Box, Tensor]:
-        box = locate(photo, self.settings.size, self.facts["framing"], search=search, number=number)
-        face = torch.from_numpy(boxes.crop(photo, box, self.settings.size))[None]
-        return box, signed_from_pixels(self.runtime.move(face), self.runtime.dtype)
+    def _locate(self, photo: np.ndarray, crop: bool, face: Face, box: Square) -> list[Box]:
+        return locate(photo, self.settings.size, self.facts["framing"], Choice(crop, face, box and Box(*box)))
 
-    def _edit(self, face: Tensor, targets: np.ndarray) -> np.ndarray:
-        images = face.expand(len(targets), -1, -1, -1)
+    def _cut(self, photo: np.ndarray, box: Box, size: int) -> Tensor:
+        face = torch.from_numpy(boxes.crop(photo, box, size))[None]
+        return signed_from_pixels(self.runtime.move(face), self.runtime.dtype)
+
+    def _edit(
+        self, photo: np.ndarray, box: Box, targets: np.ndarray, largest: float = math.inf
+    ) -> tuple[Box, np.ndarray]:
+        """The square that is edited for the face at `box`, and its edit under each row of `targets`."""
+        count, size, points = len(targets), self.settings.size, None
+        if self.require_adjuster().needs_meshes:
+            box, points = around_mesh(photo, box)
+            size = int(min(box.side, largest))
+            points = np.tile(points * size / box.side, (count, 1, 1))
+        images = self._cut(photo, box, size).expand(count, -1, -1, -1)
         with self.inference():
-            edited = self.adjust(images, self._tensor(targets), self.discriminator(images))
-        return to_pixels(from_signed(edited))
+            seen = self.look(images) if points is None else self._tensor(points)
+            edited = self.adjust(images, self._tensor(without_rivals(self.facts, targets)), seen)
+        return box, to_pixels(from_signed(edited))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return self.runtime.move(torch.from_numpy(array).to(self.runtime.dtype))
-
-
-class _Drawing(nn.Module):
-    """Noise and attributes in 0..1 to images in 0..1."""
-
-    def __init__(self, model: FaceModel) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, noise: Tensor, attributes: Tensor) -> Tensor:
-        return from_signed(self.model.generate(noise, attributes))
-
-
-def _plain(name: str) -> str:
-    return "_".join(comparable(name).split())

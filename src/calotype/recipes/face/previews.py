@@ -25,7 +25,8 @@ def previews(model: FaceModel, images: Tensor, labels: Tensor) -> dict[str, Tens
     sweeps = [_sweep(model, noise[0, :1], labels[:1], column) for column in columns]
     results: dict[str, Tensor | dict[str, Any]] = {"drawn": _sheet(drawn), "sweeps": _sheet(sweeps)}
     if model.adjuster is not None:
-        edits = [model.adjust(images, opposite(labels, column), on_real) for column in columns]
+        seen = model.look(images)
+        edits = [model.adjust(images, opposite(labels, column), seen) for column in columns]
         results["edited"] = _sheet([images, *edits])
     results["discriminator"] = discriminator_scores(on_real, model.discriminator(drawn[0]), labels)
     return results

@@ -17,7 +17,6 @@ from calotype.nn.metrics import l1
 from calotype.nn.pictures import signed_from_pixels
 from calotype.recipes.face.data import Example, Faces
 from calotype.recipes.face.features import Extractor, Features, Probe
-from calotype.recipes.face.networks.base import DiscriminatorOutput
 from calotype.recipes.face.networks.labels import opposite
 from calotype.recipes.face.prediction import FaceModel
 
@@ -61,7 +60,7 @@ class FaceScorer(Scorer[FaceModel]):
                 features = self.probe_backbone(_as_saved(drawn))
             rows["drawn"] = self._probe.read(features.spatial)
         if model.adjuster is not None:
-            rows |= self._measure_edits(images, labels, output)
+            rows |= self._measure_edits(images, labels)
         for reader in ("reading", "drawn"):  # For the rows by example; the scores are balanced by attribute.
             if reader in rows:
                 rows[f"{reader}_agreement"] = (rows[reader] == rows["labels"]).double().mean(1)
@@ -92,10 +91,13 @@ class FaceScorer(Scorer[FaceModel]):
         scores |= self._by_attribute("reading_accuracy", _balanced_accuracy(rows["reading"], labels))
         return Scores(scores, {"real": real} if real else {}, len(labels), details)
 
-    def _measure_edits(self, images: Tensor, labels: Tensor, output: DiscriminatorOutput) -> dict[str, Tensor]:
+    def _measure_edits(self, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        with self.model.inference():
+            seen = self.model.look(images)
+
         def edit(targets: Tensor) -> Tensor:
             with self.model.inference():
-                return self.model.adjust(images, targets, output)
+                return self.model.adjust(images, targets, seen)
 
         rows = {"keep_distance": l1(edit(labels), images)}
         distances, readings = [], []

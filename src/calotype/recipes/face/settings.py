@@ -1,5 +1,6 @@
 """The face recipe's settings. Their defaults are the `paper` preset."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +9,7 @@ from calotype.engine.config.settings import Count, GroupSettings, Length, Overri
 from calotype.nn.distances import PIXELS
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
 from calotype.recipes.face.networks.settings import SHRINKAGE, LossSettings, NetworkSettings
+from calotype.recipes.face.networks.shapes import LOOK_MODES, SHAPE_MODES
 
 CELEBA_ATTRIBUTES = (
     "5_o_Clock_Shadow", "Arched_Eyebrows", "Attractive", "Bags_Under_Eyes", "Bald", "Bangs", "Big_Lips",
@@ -33,7 +35,7 @@ class TurnSettings(Section):
 
 class DataSettings(Section, coerce_numbers_to_str=True):
     attributes: tuple[str, ...] = ()
-    """The table's columns to learn. If empty: the paper's seven of CelebA's table, and all of any other."""
+    """The columns or classes to learn. If empty: the paper's seven of CelebA's table, and all of any other."""
     images: str | None = None
     """The images' folder inside the data folder, needed only where several hold the same names."""
     mirror: bool = True
@@ -65,7 +67,7 @@ class FaceSettings(Settings):
     validate_every: Length | None = "1 epochs"
     preview_every: Length | None = 2000
     edit_strength: Annotated[float, Field(gt=0, le=10)] = 1.0
-    """Multiplies the residual adjuster's change in prediction and scoring."""
+    """Multiplies the change of the residual and morph adjusters, in prediction and scoring."""
 
     network: NetworkSettings = NetworkSettings()
     generator: GroupSettings = GroupSettings(lr=5e-5, betas=(0.5, 0.9))
@@ -85,10 +87,28 @@ class FaceSettings(Settings):
             adjuster.check(KINDS[self.network.kind], shifted=self.data.augmentation != "colour")
         return self
 
+    @model_validator(mode="after")
+    def _check_losses(self) -> Self:
+        loss, coded = self.loss, SHAPE_MODES + LOOK_MODES
+        if KINDS[self.network.kind].needs_meshes and (loss.encoding or self.network.noise < coded):
+            raise ValueError(f"guided networks need a network.noise of {coded} or more, and a loss.encoding of 0")
+        if loss.perceptual and not loss.backbone:
+            raise ValueError("loss.perceptual needs a loss.backbone")
+        scoring = {_architecture(self.evaluation.backbone), _architecture(self.evaluation.probe_backbone)}
+        if loss.backbone and _architecture(loss.backbone) in scoring:
+            raise ValueError(
+                f"{loss.backbone} cannot both train and score a model, which would learn to please it; choose another "
+                "loss.backbone, or another evaluation.backbone and evaluation.probe_backbone"
+            )
+        return self
+
+
+def _architecture(backbone: str) -> str:
+    return PurePath(backbone).name.partition(".")[0]
+
 
 _QUICK: Overrides = {"lr": 1.5e-3, "betas": (0.0, 0.99), "schedule": {"kind": "cosine", "warmup": 50, "floor": 3e-4}}
 _FADING: Overrides = {"kind": "cosine", "warmup": 50, "floor": 1e-4}
-_CRITICS_BACKBONE = "timm/mobilenetv3_small_100.lamb_in1k"
 _SMALL: Overrides = {
     "steps": 14000,
     "batch_size": 16,
@@ -112,21 +132,27 @@ _SMALL: Overrides = {
     "data.augmentation": "shift",
     "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
 }
-_PORTRAIT: Overrides = {
-    "steps": 7500,
-    "size": 96,
-    "validate_every": 1500,
+SMALL_ON_FACES: Overrides = {
+    "steps": 3000,
+    "validate_every": 1000,
     "preview_every": 500,
-    "edit_strength": 1.0,
-    "network": {"kind": "guided", "adjuster": "none", "filters": (144, 128, 80, 40, 16), "noise": 72, "slope": 0.2},
-    "generator": {"optimizer": "muon", "lr": 1.5e-3, "betas": (0.7, 0.99), "schedule": _FADING, "ema": 0.997},
+    "edit_strength": 1.2,
+    "network": {"kind": "guided", "adjuster": "morph", "filters": (128, 96, 64, 32, 16), "noise": 72, "slope": 0.2},
+    "generator": {"optimizer": "muon", "lr": 1.5e-3, "betas": (0.7, 0.99), "schedule": _FADING, "ema": 0.995},
     "discriminator": {"lr": 1e-3, "betas": (0.0, 0.99), "schedule": _FADING, "clip_value": None},
     "loss.l1": 25.0,
     "loss.perceptual": 6.0,
     "loss.redrawn": 0.7,
-    "loss.backbone": _CRITICS_BACKBONE,
-    "loss.backbone_size": 96,
+    "loss.backbone": "timm/mobilenetv3_small_100.lamb_in1k",
+    "loss.backbone_size": 64,
     "loss.critic": 0.5,
+}
+_PORTRAIT: Overrides = {
+    "steps": 11000,
+    "size": 96,
+    "network.filters": (160, 128, 96, 48, 16),
+    "generator.ema": 0.997,
+    "loss.backbone_size": 96,
 }
 _OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe_backbone": PIXELS}
 _DEMO: Overrides = {
@@ -159,7 +185,7 @@ _TINY: Overrides = {
 PRESETS: dict[str, Overrides] = {
     "paper": {},
     "small": _SMALL,
-    "portrait": _SMALL | _PORTRAIT,
+    "portrait": _SMALL | SMALL_ON_FACES | _PORTRAIT,
     "demo": _SMALL | _OFFLINE | _DEMO,
     "tiny": _OFFLINE | _TINY,
 }

@@ -21,9 +21,11 @@ from calotype.nn.adaptive_augmentation import AdaptiveAugmentation
 from calotype.nn.adversarial import bce_with_logits, gradient_penalty, r1_penalty
 from calotype.nn.augmentation import mirror, recolour, shift
 from calotype.nn.pictures import from_signed, signed_from_pixels
+from calotype.recipes.face.collection import TEST, TRAIN, VALIDATION, Collection
 from calotype.recipes.face.convert import read_original
-from calotype.recipes.face.data import TEST, TRAIN, VALIDATION, Collection, Faces, MeshedPair, Pair
+from calotype.recipes.face.data import CodedPair, Faces, Pair
 from calotype.recipes.face.demo import make_demo
+from calotype.recipes.face.fitting import fit_to_meshes, lasting_facts
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
 from calotype.recipes.face.networks.base import Network, StepImages, Terms
 from calotype.recipes.face.networks.feature_critic import FeatureCritic
@@ -34,6 +36,7 @@ from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.previews import previews
 from calotype.recipes.face.scoring import FaceScorer
 from calotype.recipes.face.settings import PRESETS, FaceSettings
+from calotype.recipes.face.suiting import suit_small
 
 log = logging.getLogger(__name__)
 
@@ -61,20 +64,23 @@ class Face(Recipe[FaceSettings, FaceModel]):
         count = len(model.attributes)
         self.encoder = NoiseEncoder(network.noise, count) if weights.encoding else None
         self.critic = FeatureCritic(weights.backbone, weights.backbone_size, count) if weights.backbone else None
+        self.adjuster_learns = model.adjuster is not None and not model.adjuster.needs_meshes
         is_adaptive = self.settings.data.augmentation == "adaptive"
         self.adaptive = AdaptiveAugmentation(ramp_images=_RAMP_IMAGES) if is_adaptive else None
 
     def groups(self) -> dict[str, Group]:
         model, settings = self.model, self.settings
         groups = {
-            "discriminator": self._group(model.discriminator, settings.discriminator, self.critic and self.critic.heads),
+            "discriminator": self._group(
+                model.discriminator, settings.discriminator, self.critic and self.critic.heads
+            ),
             "generator": self._group(model.generator, settings.generator, self.encoder),
         }
-        if model.adjuster is not None:
+        if model.adjuster and self.adjuster_learns:
             groups["adjuster"] = self._group(model.adjuster, settings.adjuster)
         return groups
 
-    def step(self, batch: Pair | MeshedPair, context: Context) -> Losses | Stages:
+    def step(self, batch: Pair | CodedPair, context: Context) -> Losses | Stages:
         model, weights, turns = self.model, self.settings.loss, self.settings.turns
         labels, other_labels = batch.labels, batch.other_labels
         real = signed_from_pixels(batch.image, labels.dtype)
@@ -109,7 +115,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
             losses["discriminator"]["gradient_penalty"] = weights.gradient_penalty * penalty
 
         adjuster_is_due = context.step > turns.adjuster_delay and context.step % turns.adjuster_every == 0
-        if model.adjuster is not None and adjuster_is_due:
+        if model.adjuster and self.adjuster_learns and adjuster_is_due:
             images = StepImages(real, labels, other, other_labels, noise, drawn, on_drawn)
             losses["adjuster"] = model.adjuster.loss_terms(model, images, weights, context)
         if self.adaptive:
@@ -128,13 +134,13 @@ class Face(Recipe[FaceSettings, FaceModel]):
     def preview(self, batch: Pair) -> Mapping[str, Tensor | dict[str, Any]]:
         return previews(self.model, signed_from_pixels(batch.image, batch.labels.dtype), batch.labels)
 
-    def _noise(self, batch: Pair | MeshedPair, other: Tensor, context: Context) -> tuple[Tensor, Tensor, Terms]:
+    def _noise(self, batch: Pair | CodedPair, other: Tensor, context: Context) -> tuple[Tensor, Tensor, Terms]:
         """The generator's noise, which of its rows should redraw the `other` images, and what encoding those costs."""
         weights, labels = self.settings.loss, batch.other_labels
         noise = context.randn(self.settings.network.noise)
         tied = (context.rand() if weights.redrawn < 1 else torch.zeros_like(labels[:, 0])) < weights.redrawn
         encoded, terms = noise, {}
-        if isinstance(batch, MeshedPair):
+        if isinstance(batch, CodedPair):
             encoded = torch.cat([batch.other_code, noise[:, batch.other_code.shape[1] :]], 1)
         elif self.encoder:
             encoded, divergences = self.encoder(other, labels, noise)
@@ -174,26 +180,29 @@ class Face(Recipe[FaceSettings, FaceModel]):
         return active
 
     @classmethod
+    def suit_preset(cls, preset: str, root: Path) -> Overrides:
+        return suit_small(root) if preset == "small" else {}
+
+    @classmethod
     def training_data(cls, root: Path, settings: FaceSettings) -> Data:
-        collection = Collection(root, settings, settings.data.attributes)
+        collection = Collection(root, settings.data.attributes, settings.data.images)
         train, validation = collection.split(TRAIN), collection.split(VALIDATION)
         if not validation:
             train, validation = hold_out(train, settings.validation_share)
         faces, held_out = Faces(train, settings), Faces(validation, settings)
-        if KINDS[settings.network.kind].needs_meshes:
-            collection.skipped += faces.find_meshes() + held_out.find_meshes()
-            held_out.coder = faces.fit_coder()
+        fitted = fit_to_meshes(faces, held_out, settings.network, collection.skipped)
         log.info(
             "Attributes: %s. %d images are kept for the test.", ", ".join(collection.attributes), collection.count(TEST)
         )
-        if ADJUSTERS[settings.network.adjuster] and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
+        adjuster = ADJUSTERS[settings.network.adjuster]
+        if adjuster and not adjuster.needs_meshes and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
             log.warning("The run ends before the adjuster starts to learn. To edit photos, lower turns.adjuster_delay.")
-        facts = faces.facts(collection.attributes) if faces.items else {}
+        facts = faces.facts(collection.attributes) | fitted if faces.items else {}
         return Data(faces, held_out, facts, collection.skipped)
 
     @classmethod
     def test_data(cls, root: Path, model: FaceModel) -> Samples:
-        collection = Collection(root, model.settings, model.attributes)
+        collection = Collection(root, model.attributes, model.settings.data.images)
         faces = Faces(collection.split(TEST), model.settings, training=collection.split(TRAIN))
         warn_of(collection.skipped)
         log.info("Scoring on the %d test images; the other %d are training images.", len(faces), len(faces.training))
@@ -209,7 +218,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
                 f"{', '.join(found['attributes'])}. Put the table's columns in that order or, in a new run, "
                 "choose them with --set data.attributes=[Name,...]."
             )
-        return found
+        return lasting_facts(stored, found)
 
     @classmethod
     def demo(cls, folder: Path) -> Demo:

@@ -5,8 +5,9 @@ attributes.
 """
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -16,6 +17,7 @@ from calotype.engine.contract.model import Facts
 from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.settings import LossSettings
 
+Seen = TypeVar("Seen")
 Terms = dict[str, Tensor]
 OptimizerType = Callable[[list[nn.Parameter], GroupSettings], Optimizer]
 
@@ -37,11 +39,18 @@ class DiscriminatorOutput(NamedTuple):
         """The attributes that it sees, from 0 to 1."""
         return unsoften(self.attributes.sigmoid())
 
+    def filling(self, targets: Tensor) -> Tensor:
+        """`targets` with its reading in place of each NaN."""
+        return torch.where(targets.isnan(), self.reading(), targets)
+
 
 class Network(nn.Module):
     def partition(self) -> list[list[nn.Module]]:
         """The parts that take turns to be updated alone. Without any, it is always updated whole."""
         return []
+
+    def take(self, facts: Facts) -> None:
+        """Take what it needs of what was measured on the training images."""
 
 
 class Generator(Network):
@@ -49,9 +58,6 @@ class Generator(Network):
 
     lends_decoder: ClassVar[bool] = False
     """Whether it has `decode`."""
-
-    def take(self, facts: Facts) -> None:
-        """Take what it needs of what was measured on the training images."""
 
     def decode(self, features: Tensor, skips: Sequence[Tensor] = ()) -> Tensor:
         """Draw images from the smallest feature map and the discriminator's features."""
@@ -100,20 +106,25 @@ class StepImages(NamedTuple):
     on_drawn: DiscriminatorOutput
 
 
-class Adjuster(Network):
+class Adjuster(Network, Generic[Seen]):
     """Gives an image other attributes."""
 
     adds_change: ClassVar[bool] = False
     """Whether an edit is the image plus a change. It then has a strength, and can keep a larger photo's detail."""
+    needs_meshes: ClassVar[bool] = False
+    """Whether it sees the face mesh. It then edits images of any size, and is fitted before the first step."""
 
     @classmethod
     def check(cls, gan: type[Gan], *, shifted: bool) -> None:
         """Raise ValueError if it cannot learn beside these networks, whose discriminator may see `shifted` images."""
 
-    def edit(
-        self, networks: Networks, images: Tensor, output: DiscriminatorOutput, attributes: Tensor, strength: float
-    ) -> Tensor:
-        """Give `attributes` to `images`, of which the discriminator made `output`."""
+    def look(self, networks: Networks, images: Tensor) -> Seen:
+        """What it needs to know of images, whatever edit is asked for. By default, the discriminator's output."""
+        seen: Seen = networks.discriminator(images)
+        return seen
+
+    def edit(self, networks: Networks, images: Tensor, seen: Seen, targets: Tensor, strength: float) -> Tensor:
+        """Give `images` the attributes in `targets`, and leave those that are NaN there."""
         raise NotImplementedError
 
     def loss_terms(self, networks: Networks, images: StepImages, weights: LossSettings, context: Context) -> Terms:

@@ -31,7 +31,7 @@ class FeatureCritic(nn.Module):
         self.size = size
         self.backbone: Any = load_backbone(backbone, features_only=True, out_indices=_STAGES)
         maps = self._features(torch.zeros(1, 3, size, size))
-        self.heads = nn.ModuleList(_Head(*features.shape[1:3], attributes) for features in maps)
+        self.heads = nn.ModuleList(_Head(features.shape[1], features.shape[2], attributes) for features in maps)
 
     def forward(self, real: Tensor, drawn: Tensor, labels: Tensor) -> Verdict:
         with torch.no_grad():

@@ -4,6 +4,8 @@ Shapes come from the face mesh alone, so no discriminator can push them into one
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -18,7 +20,7 @@ from calotype.recipes.face.networks.compact import CONDITION_GAIN, CompactDiscri
 from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
-from calotype.recipes.face.networks.warping import pixel_centres, spread
+from calotype.recipes.face.networks.warping import pixel_centres, pixel_grid, spread
 
 _MARK_RADIUS = 1.75
 """In cells of the feature map."""
@@ -54,8 +56,8 @@ class GuidedGenerator(Generator):
         features = self.seed(style).unflatten(1, self.seed_shape).permute(0, 3, 1, 2)
         *early, late = self.stages
         for stage in early:
-            features = stage.refine(stage.enlarge(features, style), style)
-        features = late.refine(self._shaped(late.enlarge(features, style), points, moves), style)
+            features = stage(features, style)
+        features = late(features, style, partial(self._shaped, points=points, moves=moves))
         features = functional.leaky_relu_(self.last(features), self.slope)
         with full_precision(features):
             return torch.tanh(self.output(at_least_fp32(features)))
@@ -64,13 +66,12 @@ class GuidedGenerator(Generator):
         """Warp from the mean shape to `points`, and leave each point's own learnt mark at its place."""
         side = features.shape[2]
         with full_precision(features):
-            centres = pixel_centres(side, points)
-            sources = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), 2) + spread(moves, points, side)
+            sources = pixel_grid(side, side, points) + spread(moves, points, side)
             warped = functional.grid_sample(at_least_fp32(features), sources, "bilinear", "border", align_corners=False)
-            distances = (points[..., None] - centres) * side / 2 / _MARK_RADIUS
+            distances = (points[..., None] - pixel_centres(side, points)) * side / 2 / _MARK_RADIUS
             across, down = (1 - distances.square()).relu().square().unbind(2)
         marked = down.mT @ (across[..., None] * self.marks[:, None]).flatten(2)
-        return (marked.unflatten(2, (side, -1)) + warped.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return (torch.unflatten(marked, 2, (side, -1)) + warped.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
 class GuidedDiscriminator(CompactDiscriminator):
@@ -93,10 +94,8 @@ class _Stage(nn.Module):
         self.up, self.convolution = SmoothUp(inputs, outputs), nn.Conv2d(outputs, outputs, 3, 1, 1)
         self.modulations = nn.ModuleList(nn.Linear(style, 2 * outputs) for _ in range(2))
 
-    def enlarge(self, features: Tensor, style: Tensor) -> Tensor:
-        return self._modulated(self.up(features), self.modulations[0](style))
-
-    def refine(self, features: Tensor, style: Tensor) -> Tensor:
+    def forward(self, features: Tensor, style: Tensor, between: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+        features = between(self._modulated(self.up(features), self.modulations[0](style)))
         return self._modulated(self.convolution(features), self.modulations[1](style))
 
     def _modulated(self, features: Tensor, modulation: Tensor) -> Tensor:

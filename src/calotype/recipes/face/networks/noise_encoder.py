@@ -23,11 +23,6 @@ class NoiseEncoder(nn.Module):
         """Return `noise` moved towards the images, and each row's KL divergence from standard noise."""
         thumbnails = functional.avg_pool2d(images, images.shape[2] // _THUMBNAIL).flatten(1)
         with full_precision(images):
-            return narrowed(noise, self.dense(torch.cat([thumbnails, labels], 1)))
-
-
-def narrowed(noise: Tensor, code: Tensor) -> tuple[Tensor, Tensor]:
-    """Give standard `noise` the means and log spreads in `code`. Return it, and each row's KL divergence."""
-    mean, log_spread = code.chunk(2, 1)
-    divergence = (mean.square() + (2 * log_spread).exp() - 1) / 2 - log_spread
-    return mean + log_spread.exp() * noise, divergence.sum(1)
+            mean, log_spread = self.dense(torch.cat([thumbnails, labels], 1)).chunk(2, 1)
+        divergence = (mean.square() + (2 * log_spread).exp() - 1) / 2 - log_spread
+        return mean + log_spread.exp() * noise, divergence.sum(1)

@@ -10,7 +10,7 @@ from calotype.recipes.face.networks.losses import image_terms
 from calotype.recipes.face.networks.settings import LossSettings, NetworkSettings
 
 
-class PublishedAdjuster(Seed, Adjuster):
+class PublishedAdjuster(Seed, Adjuster[DiscriminatorOutput]):
     """Its only layers are those that turn attributes into the decoder's first feature map."""
 
     def __init__(self, network: NetworkSettings, size: int, attributes: int) -> None:
@@ -24,9 +24,9 @@ class PublishedAdjuster(Seed, Adjuster):
             raise ValueError("the published adjuster cannot learn from shifted images; set data.augmentation to colour")
 
     def edit(
-        self, networks: Networks, images: Tensor, output: DiscriminatorOutput, attributes: Tensor, strength: float
+        self, networks: Networks, images: Tensor, seen: DiscriminatorOutput, targets: Tensor, strength: float
     ) -> Tensor:
-        return self._redraw(networks, output.features, attributes)
+        return self._redraw(networks, seen.features, seen.filling(targets))
 
     def loss_terms(self, networks: Networks, images: StepImages, weights: LossSettings, context: Context) -> Terms:
         """Real images take the drawn ones' labels, and drawn images the real ones'."""

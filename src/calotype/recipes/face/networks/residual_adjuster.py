@@ -15,7 +15,7 @@ from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, LossSettings, NetworkSettings
 
 
-class ResidualAdjuster(Adjuster):
+class ResidualAdjuster(Adjuster[DiscriminatorOutput]):
     """A small U-Net whose output is scaled by the change asked for."""
 
     adds_change = True
@@ -53,9 +53,9 @@ class ResidualAdjuster(Adjuster):
             return images + functional.conv_transpose2d(gated, kernel, stride=2, padding=2)
 
     def edit(
-        self, networks: Networks, images: Tensor, output: DiscriminatorOutput, attributes: Tensor, strength: float
+        self, networks: Networks, images: Tensor, seen: DiscriminatorOutput, targets: Tensor, strength: float
     ) -> Tensor:
-        change = strength * (attributes - output.reading())
+        change = strength * (seen.filling(targets) - seen.reading())
         return torch.clamp(self(images, change), -1, 1)
 
     def loss_terms(self, networks: Networks, images: StepImages, weights: LossSettings, context: Context) -> Terms:

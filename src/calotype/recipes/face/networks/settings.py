@@ -16,7 +16,7 @@ class NetworkSettings(Section):
     kind: str = "published"
     """`published` is LittleGAN's; `compact` learns more from little computation; `guided` learns from face meshes."""
     adjuster: str = "published"
-    """The editor: `published` draws a new face, `residual` changes the photo and keeps the person; or `none`."""
+    """The editor: `published` draws a new face, `residual` paints on the photo, `morph` reshapes it; or `none`."""
     filters: tuple[Width, Width, Width, Width, Width] = (384, 256, 128, 64, 32)
     """Channels from the smallest feature map to the largest. Compact networks use the first four."""
     kernel_size: Annotated[int, Field(ge=3, le=15)] = 5

@@ -41,4 +41,4 @@ class Shapes(nn.Module):
     def forward(self, noise: Tensor, attributes: Tensor) -> Tensor:
         with full_precision(noise):
             amounts = at_least_fp32(torch.cat([attributes, noise[:, :SHAPE_MODES]], 1))
-            return (self.rows[1] + amounts @ self.rows[2:]).unflatten(1, (-1, 2))
+            return torch.unflatten(self.rows[1] + amounts @ self.rows[2:], 1, (-1, 2))
