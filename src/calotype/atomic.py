@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,13 @@ from pathlib import Path
 from calotype.errors import CalotypeError
 
 PARTIAL_PREFIX = ".partial-"
+
+_READERS_BLOCK = os.name == "nt"
+_PAUSES = (0.05, 0.2, 0.75, 2.0)
+
+
+class InUse(CalotypeError):
+    """Windows does not replace a file that another program has open."""
 
 
 @contextmanager
@@ -23,7 +31,7 @@ def atomic_path(target: Path) -> Iterator[Path]:
         yield partial
         for path in [*partial.rglob("*"), partial]:
             _sync(path)
-        partial.replace(target)
+        _replace(partial, target)
         _sync(target.parent)
     except OSError as error:
         raise write_error(target, error) from error
@@ -52,6 +60,19 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     elif path.exists():
         path.unlink()
+
+
+def _replace(partial: Path, target: Path) -> None:
+    for pause in (*_PAUSES, None):
+        try:
+            partial.replace(target)
+            return
+        except PermissionError as error:
+            if not _READERS_BLOCK:
+                raise
+            if pause is None:
+                raise InUse(f"Cannot replace {target}. Close the program that has it open.") from error
+            time.sleep(pause)
 
 
 def _sync(path: Path) -> None:

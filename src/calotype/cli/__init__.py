@@ -8,6 +8,7 @@ from importlib.metadata import version
 from calotype.cli import (
     convert,
     demo,
+    doctor,
     evaluate,
     export,
     info,
@@ -34,6 +35,7 @@ COMMANDS = {
     "convert": convert,
     "export": export,
     "info": info,
+    "doctor": doctor,
 }
 
 

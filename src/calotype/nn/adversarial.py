@@ -83,7 +83,8 @@ def hinge_loss(real: Tensor, fake: Tensor) -> Tensor:
 def _image_gradients(discriminator: Critic, images: Tensor) -> Tensor:
     differentiable = torch.is_grad_enabled()
     images = at_least_fp32(images.detach()).requires_grad_()
-    with torch.enable_grad(), full_precision(images):  # An unscaled gradient would underflow in float16.
+    # An unscaled gradient would underflow in float16, and compiled code has no second derivative.
+    with torch.enable_grad(), full_precision(images), torch.compiler.set_stance("force_eager"):
         (gradients,) = torch.autograd.grad(discriminator(images).sum(), images, create_graph=differentiable)
     return gradients.flatten(1)
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import torch
 
-from calotype.recipes.face.categories import find_categories, usual_labels, without_rivals
+from calotype.recipes.face.categories import find_categories, usual_labels, with_rivals
 
 FACTS = {"attribute_shares": [0.3, 0.6, 0.3, 0.1], "_categories": [[1, 2, 3]]}
 NAN = np.nan
@@ -29,6 +30,7 @@ def test_the_other_classes_share_what_is_left(asked, others):
     assert drawn(NAN, asked, NAN, NAN).mean(0)[1:] == pytest.approx([asked, *others], abs=0.02)
 
 
-def test_an_edit_to_one_class_leaves_the_others():
-    targets = without_rivals(FACTS, np.array([[NAN, NAN, 1, NAN], [1, NAN, 0, NAN]]))
-    np.testing.assert_equal(targets, [[NAN, 0, 1, 0], [1, NAN, 0, NAN]])
+def test_an_edit_gives_the_other_classes_what_is_left():
+    targets = torch.tensor([[NAN, NAN, 1, NAN], [1, NAN, 0.5, NAN], [1, NAN, NAN, NAN]])
+    expected = [[NAN, 0, 1, 0], [1, 0.25, 0.5, 0.25], [1, NAN, NAN, NAN]]
+    np.testing.assert_equal(with_rivals(FACTS, targets).numpy(), expected)

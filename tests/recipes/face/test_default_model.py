@@ -1,5 +1,7 @@
 """The model that ships, and with it the guided generator and the morph adjuster."""
 
+import json
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -90,6 +92,21 @@ def test_each_way_to_choose_faces(cli, portraits, tmp_path):
     assert edited("--face", "3") == [False, False, True]
     assert edited("--box", "360,40,240") == [False, True, False]
     assert b"trainedAlgorithmicMedia" in (tmp_path / "out.png").read_bytes()
+
+
+def test_a_photo_on_its_side_gets_the_same_edit(model, portraits):
+    neutral = portraits[0][0]
+    upright, turned = model.predict(neutral, SMILE), np.rot90(model.predict(np.rot90(neutral), SMILE), -1)
+    assert changed(turned, upright).mean() < changed(neutral, upright).mean() / 2
+
+
+def test_fine_tuning_takes_its_preset_and_keeps_the_editor(model, tiny_runs, tmp_path):
+    settings = {"steps": 1, "batch_size": 2, "workers": 0, "validate_every": None, "preview_every": None}
+    settings |= {"data.attributes": model.attributes, "loss.backbone": None, "loss.perceptual": 0}
+    run = calotype.train("face", tiny_runs.faces(), tmp_path / "run", init="face", settings=settings, device="cpu")
+    tuned = calotype.load(run)
+    assert tuned.facts["_morphs"] == model.facts["_morphs"] and tuned.facts["model_labelled"] == ["Smiling"]
+    assert json.loads((run / "provenance.json").read_text())["preset"] == "portrait"
 
 
 def test_a_place_without_a_face_is_refused(model):

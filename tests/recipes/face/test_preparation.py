@@ -52,11 +52,22 @@ def test_labels_go_to_the_largest_face_and_keep_their_split(cli, tmp_path):
     small = np.array(Image.fromarray(neutral(1)).resize((160, 160)))
     write_image(tmp_path / "in/train/calm/a.png", np.hstack([np.vstack([small, 0 * small]), neutral()]))
     write_image(tmp_path / "in/test/glad/b.png", astronaut())
-    result = cli("prepare", "face", tmp_path / "in", "--size", 64, "--out", tmp_path / "out")
+    result = cli("prepare", "face", tmp_path / "in", "--size", 64, "--keep-labels", "--out", tmp_path / "out")
     assert result.code == 0 and "smaller faces in labelled photos: 1" in result.err
     collection = Collection(tmp_path / "out")
     assert labels_of(collection) == {"a#1.png": {"calm": True, "glad": False}, "b#1.png": {"calm": False, "glad": True}}
     assert [item.path.name for item in collection.split(TEST)] == ["b#1.png"]
+
+
+def test_an_album_is_not_taken_for_classes_nor_old_crops_for_photos(cli, tmp_path):
+    write_image(tmp_path / "2019/a.png", neutral())
+    write_image(tmp_path / "2020/b.png", neutral(1))
+    (tmp_path / "captions.txt").write_text("A day out")
+    for _ in range(2):
+        assert cli("prepare", "face", tmp_path, "--out", tmp_path / "out", "--overwrite").code == 0
+    collection = Collection(tmp_path / "out")
+    assert labels_of(collection).keys() == {"a#1.png", "b#1.png"}
+    assert collection.attributes == collection.model_labelled == ["Smiling", "Mouth_Open"]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +88,14 @@ def test_the_mesh_labels_what_the_table_lacks_in_the_order_asked_for(tmp_path, c
     assert collection.attributes == ["Smiling", "Hat"] and "model-labelled" in caplog.text
     assert labels_of(collection) == {"a.png": {"Smiling": False, "Hat": True}, "b.png": {"Smiling": True, "Hat": False}}
     assert [path.name for path, _ in collection.skipped] == ["c.png"]
+
+
+def test_a_category_is_not_left_to_the_mesh(tmp_path):
+    for name in "abc":
+        write_image(tmp_path / f"{name}.png", coffee()[:16, :16])
+    (tmp_path / "labels.csv").write_text("file,mouth\na.png,open\nb.png,shut\nc.png,open")
+    collection = Collection(tmp_path, ["mouth_open", "mouth_shut"])
+    assert not collection.model_labelled and labels_of(collection)["c.png"] == {"mouth_open": True, "mouth_shut": False}
 
 
 def test_small_takes_the_guided_networks_for_faces_only(tmp_path, monkeypatch, caplog):

@@ -145,7 +145,7 @@ class Settings(Section):
     batch_size: Count = 16
     """Samples per step, over all processes and micro-batches."""
     accumulate: Count = 1
-    """Micro-batches per step. More of them need less memory."""
+    """Micro-batches per step. More of them need less memory. Unless you set it, a GPU gets as many as it needs."""
     size: Annotated[int, Field(ge=1, le=8192)] = 256
     """The side of a training image."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -178,6 +178,8 @@ class Settings(Section):
     """Use only repeatable GPU kernels, at some cost in speed."""
     channels_last: bool = True
     """Keep convolution weights and activations in channels-last layout."""
+    compile: bool = False
+    """Compile the networks with `torch.compile` for training. That takes minutes, and needs a C++ compiler."""
     init_optimizers: bool = False
     """With `--init CHECKPOINT`, take over its optimisers and moving averages too."""
     freeze: Annotated[tuple[str, ...], BeforeValidator(_as_patterns)] = ()

@@ -97,5 +97,6 @@ class Model(nn.Module, Generic[S]):
     @contextmanager
     def inference(self) -> Iterator[None]:
         """Compute without gradients, in the runtime's precision."""
-        with torch.no_grad(), self.runtime.autocast(), self.runtime.fast_cpu_inference():
+        runtime = self.runtime
+        with torch.no_grad(), runtime.autocast(), runtime.true_float32(), runtime.fast_cpu_inference():
             yield

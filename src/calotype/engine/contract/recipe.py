@@ -120,6 +120,8 @@ class Recipe(nn.Module, Generic[S, M]):
     """Changes to the settings' defaults, by name: paper, small, demo, and tiny for tests."""
     fine_tuning: ClassVar[Overrides] = {}
     """Changes to the preset of a run that begins with `--init`, such as a gentler rate."""
+    offline: ClassVar[Overrides] = {}
+    """Changes under which any preset trains without a download, for `calotype doctor`."""
     inherited: ClassVar[tuple[str, ...]] = ("network",)
     """The keys that shape the model's weights. `--init` takes them from its model."""
     version: ClassVar[int] = 1
@@ -135,7 +137,7 @@ class Recipe(nn.Module, Generic[S, M]):
     def suit_preset(cls, preset: str, root: Path) -> Overrides:
         """Return changes to `preset` that suit the data in the folder `root`. They become the run's own settings.
 
-        It is asked once, as a run begins, and not if `--init` or the user's settings choose the network or the losses.
+        It is asked once, as a run begins, unless `--init` or the user chooses the network. The user's settings win.
         """
         return {}
 
@@ -185,6 +187,11 @@ class Recipe(nn.Module, Generic[S, M]):
     def demo(cls, folder: Path) -> Demo:
         """Make a small data set in the empty `folder`, the same every time."""
         raise UsageError(f"{cls.__name__} has no demo.")
+
+    @classmethod
+    def made_up_data(cls, settings: S) -> Data:
+        """Return eight or more training items of the sizes in `settings`, from no file, for `calotype doctor`."""
+        raise UsageError(f"{cls.__name__} has no `made_up_data` method.")
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

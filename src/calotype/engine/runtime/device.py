@@ -1,5 +1,6 @@
 """Where, and in what precision, networks run."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map_only
 
 from calotype.engine.runtime.allocator import keep_freed_memory, reserved_heap
@@ -18,9 +20,12 @@ from calotype.engine.runtime.cpu_kernels import (
     keep_kernels_registered,
     registered_kernels,
 )
+from calotype.engine.runtime.gpus import lacks_kernels
 from calotype.engine.runtime.host import environment, is_tuned
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.errors import CalotypeError, UsageError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -107,8 +112,19 @@ class Runtime:
             if self.device.type == "cuda":
                 stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
                 torch.backends.cudnn.benchmark = not deterministic
+                stack.enter_context(self.true_float32())
                 if deterministic:
                     stack.enter_context(_deterministic_algorithms())
+                    stack.enter_context(sdpa_kernel(SDPBackend.MATH))  # The fused kernels only warn.
+            yield
+
+    @contextmanager
+    def true_float32(self) -> Iterator[None]:
+        """Unless told otherwise, cuDNN rounds a float32 convolution's inputs to the 10 bits of TF32."""
+        with ExitStack() as stack:
+            if self.device.type == "cuda":
+                stack.callback(setattr, torch.backends.cudnn, "allow_tf32", torch.backends.cudnn.allow_tf32)
+                torch.backends.cudnn.allow_tf32 = False
             yield
 
     def place(self, module: nn.Module, *, channels_last: bool = True) -> None:
@@ -172,6 +188,8 @@ def _choose_device(name: str) -> torch.device:
             f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} CUDA GPUs. "
             "Use --device auto or --device cpu."
         )
+    if device.type == "cuda" and (reason := lacks_kernels(device.index or 0)):
+        raise CalotypeError(f"{reason} Or use --device cpu.")
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise CalotypeError("There is no MPS device here. Use --device auto or --device cpu.")
     return device
@@ -179,7 +197,9 @@ def _choose_device(name: str) -> torch.device:
 
 def _fastest_device() -> str:
     if torch.cuda.is_available():
-        return "cuda"
+        if not (reason := lacks_kernels(0)):
+            return "cuda"
+        log.warning("Using the CPU. %s", reason)
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 

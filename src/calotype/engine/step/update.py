@@ -20,6 +20,7 @@ from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.runtime.sync_batch_norm import share_statistics
 from calotype.engine.step.batches import micro_batch_rows
 from calotype.engine.step.buffers import Buffers
+from calotype.engine.step.compiling import compile_networks
 from calotype.engine.step.frozen import freeze, frozen_parts
 from calotype.engine.step.gradients import GradientSum
 from calotype.engine.step.optimizers import TrainedGroup, parameters_of
@@ -53,6 +54,8 @@ class Updater:
         runtime: Runtime,
         processes: Processes = ALONE,
         steps_per_epoch: int = 1,
+        *,
+        eager: bool = False,
     ) -> None:
         self.recipe, self.runtime, self.processes = recipe, runtime, processes
         self.settings = recipe.settings
@@ -69,6 +72,8 @@ class Updater:
         # Last, so that optimisers and averages keep their places, and a resumed run may freeze other parts.
         if patterns := shared_setting(self.settings, "freeze"):
             freeze(recipe, patterns)
+        if shared_setting(self.settings, "compile") and not eager:
+            compile_networks(recipe)
         self._zero = torch.zeros((), dtype=runtime.dtype, device=runtime.device)
         self._frozen = list(frozen_parts(recipe).values())
         self._enter_training_mode()

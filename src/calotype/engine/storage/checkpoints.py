@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -116,7 +117,8 @@ def thin_checkpoints(folder: Path, keep_last: int, keep_every: int) -> None:
         except CalotypeError:  # What we cannot read is not ours to delete.
             continue
         # Renamed first, so that a kill cannot leave half a checkpoint under a whole one's name.
-        remove(path.rename(path.with_name(PARTIAL_PREFIX + path.name)))
+        with suppress(PermissionError):  # Windows, while someone reads it. The next checkpoint tries again.
+            remove(path.rename(path.with_name(PARTIAL_PREFIX + path.name)))
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:

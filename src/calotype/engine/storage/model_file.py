@@ -82,7 +82,8 @@ def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
     try:
         with utf8_path(path) as address, safe_open(address, "pt") as file:
             content = _header_content(path, (file.metadata() or {}).get(METADATA_KEY))
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dictionary
+            # Copies, since a file that stays mapped cannot be replaced on Windows.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a dictionary
         header = Header.model_validate(content)
     except (SafetensorError, ValidationError, ValueError, RecursionError) as error:
         raise CalotypeError(

@@ -16,7 +16,7 @@ from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, 
 from calotype.engine.contract.samples import Data, DataSource
 from calotype.engine.runtime.console import messages_to_host
 from calotype.engine.runtime.device import Runtime
-from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
+from calotype.engine.runtime.distributed import ALONE, Placement, Processes, has_nccl, is_restart
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.batches import micro_batch_rows
@@ -151,4 +151,4 @@ def _process_count(request: Request) -> int:
     available = torch.cuda.device_count() if device.index is None else 1
     if (request.processes or 1) > available:
         raise UsageError(f"--processes {request.processes} needs a GPU each, but --device offers {available}.")
-    return request.processes or available
+    return request.processes or (available if has_nccl() else 1)

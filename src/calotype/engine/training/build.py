@@ -19,6 +19,7 @@ from calotype.engine.step.data import find_data
 from calotype.engine.step.update import Updater
 from calotype.engine.storage.checkpoints import Checkpoint, Progress
 from calotype.engine.storage.model_file import Header, Origin, header_for
+from calotype.engine.training.fitting_memory import fitted_settings
 from calotype.engine.training.plan import Plan
 from calotype.engine.training.saved_weights import SavedWeights
 from calotype.errors import CalotypeError, UsageError
@@ -44,6 +45,8 @@ def build_training(
     seed_globals(generator(settings.seed, Stream.WEIGHTS))
     data = find_data(recipe_type, given or plan.data, settings)
     facts = _facts(recipe_type, plan, data)
+    if plan.may_split:
+        settings = fitted_settings(recipe_type, settings, facts, data.train, runtime, processes)
     seed_globals(generator(settings.seed, Stream.WEIGHTS))
     model = recipe_type.model_type(settings, facts)
     first_weights = plan.init.weights_for(recipe_type, model) if plan.init else {}

@@ -55,6 +55,8 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
         "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(_SECONDS_TO_SAVE),
         "TORCHELASTIC_SIGNALS_TO_HANDLE": None,  # Elastic sets this one itself.
     }
+    if os.name == "nt":  # PyTorch is built without libuv there.
+        defaults["USE_LIBUV"] = "0"
     variables = {name: os.environ.get(name, value) for name, value in defaults.items()}
     variables |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
     elastic_loggers = [name for name in logging.root.manager.loggerDict if name.startswith("torch.distributed.elastic")]

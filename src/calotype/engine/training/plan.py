@@ -40,6 +40,8 @@ class Plan:
     init: WarmStart | None = None
     changes: tuple[str, ...] = ()
     """Settings that differ from the resumed checkpoint's, in words."""
+    may_split: bool = False
+    """Whether `accumulate` is left to the engine."""
 
 
 def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: Runtime) -> Plan:
@@ -60,15 +62,16 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
     base = _base(recipe, preset, folder, earlier)
     asked = [key for layer in request.layers for key in flatten(layer)]
-    is_open = not (init or earlier or any(within(key, ("network", "loss")) for key in asked))
-    suited = recipe.suit_preset(preset, Path(request.data)) if is_open and request.data else {}
-    settings = resolve(recipe.settings_type, base, suited, gentler, inherited, *request.layers)
+    settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
+    if not (init or earlier or "network.kind" in asked):
+        settings = _suited(request, recipe, preset) or settings
     warn_of_unused(settings, request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
-    return Plan(preset, settings.model_dump(mode="json"), request.data or earlier.get("data"), init=init)
+    data = request.data or earlier.get("data")
+    return Plan(preset, settings.model_dump(mode="json"), data, init=init, may_split="accumulate" not in asked)
 
 
 def _stored_values(stored: Overrides, recipe: RecipeType) -> Overrides:
@@ -76,15 +79,32 @@ def _stored_values(stored: Overrides, recipe: RecipeType) -> Overrides:
     return flatten(stored, whole=values_by_key(recipe.settings_type()))
 
 
+def _suited(request: Request, recipe: RecipeType, preset: str) -> Settings | None:
+    changes = recipe.suit_preset(preset, Path(request.data)) if request.data else {}
+    if not changes:
+        return None
+    try:
+        settings = resolve(recipe.settings_type, _preset(recipe, preset), changes, *request.layers)
+    except UsageError as error:
+        log.warning("The preset %s has a variant for such data, which is not used. %s", preset, error)
+        return None
+    log.info("Using the preset %s's variant for such data; config.yaml has its settings.", preset)
+    return settings
+
+
 def _implied_preset(recipe: RecipeType, inherited: Overrides, usual: str) -> str:
-    """The preset whose network is most like the one that a run starts from. Among equals, the `usual` one."""
-
-    def distance(name: str) -> tuple[bool, int]:
+    """Of the presets for the kind of network that a run starts from, the nearest. `usual` wins ties."""
+    if "network.kind" not in inherited:
+        return usual
+    distances = {}
+    for name in (usual, *(name for name in recipe.presets if name not in _TRIAL_PRESETS)):
         own = _stored_values(resolve(recipe.settings_type, _preset(recipe, name)).model_dump(mode="json"), recipe)
-        differing = [key for key, value in inherited.items() if own.get(key) != value]
-        return "network.kind" in differing, len(differing)
-
-    return min([usual, *(name for name in recipe.presets if name not in _TRIAL_PRESETS)], key=distance)
+        if own["network.kind"] == inherited["network.kind"]:
+            distances[name] = sum(own.get(key) != value for key, value in inherited.items())
+    chosen = min(distances, key=distances.__getitem__, default=usual)
+    if chosen != usual:
+        log.info("Taking the preset %s, which is made for this network. --steps sets another length.", chosen)
+    return chosen
 
 
 def _base(recipe: RecipeType, preset: str, folder: RunFolder, provenance: dict[str, Any]) -> Overrides:

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch import Tensor
 
-from calotype.atomic import write_bytes, write_text
+from calotype.atomic import InUse, write_bytes, write_text
 from calotype.engine.config.resolve import flatten
 from calotype.engine.contract.callback import Outcome
 from calotype.engine.contract.scorer import finite
@@ -79,8 +79,9 @@ class Recorder:
         shown = result["scores"] or {name: value for name, value in result["losses"].items() if "/" not in name}
         log.info("step %d validation  %s", step, "  ".join(f"{k} {_number(v)}" for k, v in flatten(shown).items()))
         if merit is not None and (self._best is None or merit > self._best):
-            write_bytes(self.folder.best, self._model_file())
-            self._best = merit
+            with _unless_in_use():
+                write_bytes(self.folder.best, self._model_file())
+                self._best = merit
         if self._best is None and not self._missed_best:
             log.info("There is no %s: %s.", self.folder.best.name, self._why_no_merit())
             self._missed_best = True
@@ -113,7 +114,8 @@ class Recorder:
         model_file = self._model_file()
         groups = {name: group.state() for name, group in updater.groups.items()}
         write_checkpoint(self.folder.checkpoints, Checkpoint(self._header(), progress, weights, groups), model_file)
-        write_bytes(self.folder.model, model_file)
+        with _unless_in_use():
+            write_bytes(self.folder.model, model_file)
         thin_checkpoints(
             self.folder.checkpoints, updater.settings.keep_last, updater.timeline.steps(updater.settings.keep_every)
         )
@@ -123,7 +125,8 @@ class Recorder:
     def report(self) -> None:
         self.folder.check_in_place()
         self.history.flush()
-        write_report(self.folder, self._header(), self.run.updater.recipe)
+        with _unless_in_use():
+            write_report(self.folder, self._header(), self.run.updater.recipe)
         self._reported = time.monotonic()
 
     def _why_no_merit(self) -> str:
@@ -139,6 +142,15 @@ class Recorder:
     def _model_file(self) -> bytes:
         with self.run.updater.averaged():
             return encode_model(self._header(), self.run.updater.recipe.model.state_dict())
+
+
+@contextmanager
+def _unless_in_use() -> Iterator[None]:
+    """A reader must not stop the training. Each checkpoint holds its own copy of the model."""
+    try:
+        yield
+    except InUse as error:
+        log.warning("%s Until then it stays as it is, and training goes on.", error)
 
 
 def _number(value: float | None) -> str:

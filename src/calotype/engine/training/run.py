@@ -100,6 +100,7 @@ def _start(
     plan = processes.run_on_main(plan_under_lock)
     run = build_training(recipe, plan, runtime, processes, data)
     EarlyStopping.check(run)
+    plan = replace(plan, settings=plan.settings | {"accumulate": run.updater.settings.accumulate})
     plan = _without_idle_changes(plan, run, folder)
     _announce(request, plan, run)
     if plan.data and processes.is_main and not request.data_in_memory:

@@ -21,7 +21,7 @@ _MARGIN = 1.5
 """The network wants a square of this many faces across, in which the eyes are level."""
 _CROP_MARGIN = 1.2
 _LEVEL = math.radians(5)
-_TILTS = (0, 45, -45)
+_TILTS, _TURNS = (0, 45, -45), (90, -90, 180)
 _SLACK, _LOOSE = 0.03, 0.12
 """A square that is off by less than the first is kept; one that is off by more than the second is looked at again."""
 _FURTHEST = 1.0
@@ -80,11 +80,12 @@ class FaceMesh:
         self.typical, self.triangles = _read_geometry(geometry)
         """An average face without its irises, measured from between the eyes in eye distances, and its surface."""
 
-    def find(self, picture: np.ndarray, box: Box | None = None) -> np.ndarray | None:
+    def find(self, picture: np.ndarray, box: Box | None = None, *, any_way_up: bool = False) -> np.ndarray | None:
         """Return the points of the face at `box`, which may be rough, or else of the largest."""
         box = _detect(picture, box)
         centre, side = complex(*box.centre), _MARGIN * box.side
-        squares = [_Square(centre, side * cmath.exp(1j * math.radians(tilt))) for tilt in _TILTS]
+        tilts = _TILTS + _TURNS if any_way_up else _TILTS
+        squares = [_Square(centre, side * cmath.exp(1j * math.radians(tilt))) for tilt in tilts]
         points, _ = max(self.look([picture] * len(squares), squares), key=lambda look: look[1])
         for _ in range(2):
             points, logit = self.look_again(picture, points)

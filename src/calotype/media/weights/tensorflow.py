@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 
 from calotype.errors import CalotypeError
@@ -43,6 +42,8 @@ def read_bundle(index: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndar
 
 def masked_crc32c(data: bytes) -> int:
     """The checksum that LevelDB and TensorFlow store."""
+    import google_crc32c
+
     crc: int = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -86,6 +87,11 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
     @classmethod
     def demo(cls, folder: Path) -> Demo:
         return make_demo(folder)
+
+    @classmethod
+    def made_up_data(cls, settings: DeblurSettings) -> Data:
+        pairs = np.random.default_rng(0).uniform(0, 255, (8, 2, settings.size, settings.size, 3)).astype(np.float32)
+        return Data([data.Pair(*pair) for pair in pairs])
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

@@ -14,6 +14,7 @@ from calotype.engine.contract.recipe import Converted, Demo, Group, Losses, Mean
 from calotype.engine.contract.samples import Data, Samples
 from calotype.nn.pictures import from_pixels, sheet
 from calotype.recipes.depth import data
+from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.convert import read_original
 from calotype.recipes.depth.demo import make_demo
 from calotype.recipes.depth.pictures import colour_depth
@@ -63,6 +64,14 @@ class Depth(Recipe[DepthSettings, DepthModel]):
     @classmethod
     def demo(cls, folder: Path) -> Demo:
         return make_demo(folder)
+
+    @classmethod
+    def made_up_data(cls, settings: DepthSettings) -> Data:
+        random, (height, width) = np.random.default_rng(0), settings.crop_shape
+        colours = random.integers(256, size=(8, height, width, 3), dtype=np.uint8)
+        slope = np.tile(np.linspace(1, 5, width, dtype=np.float32), (height, 1))
+        points = settings.points_for(slope.size)
+        return Data([data.Item(colour, draw_points(slope, points, random), slope) for colour in colours])
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

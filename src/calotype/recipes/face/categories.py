@@ -1,6 +1,8 @@
 """Attributes of which an image has exactly one, as classes and a column of categories give them."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from calotype.engine.contract.model import Facts
 
@@ -27,20 +29,18 @@ def usual_labels(facts: Facts, chances: np.ndarray, targets: np.ndarray) -> np.n
         asked = targets[..., group]
         # The first of several exponential waits to end is drawn in proportion to its rate.
         waits = np.where(np.isnan(asked), -np.log1p(-chances[..., group]) / shares[group].clip(1e-9), np.inf)
+        left_over = (1 - np.nansum(asked, -1, keepdims=True)).clip(0)
         chosen = waits == waits.min(-1, keepdims=True)
-        values[..., group] = np.where(np.isnan(asked), chosen * _left_over(asked), asked)
+        values[..., group] = np.where(np.isnan(asked), chosen * left_over, asked)
     return values
 
 
-def without_rivals(facts: Facts, targets: np.ndarray) -> np.ndarray:
-    """To ask an edit for the whole of one class is to ask for none of the others."""
-    targets = targets.copy()
+def with_rivals(facts: Facts, targets: Tensor) -> Tensor:
+    """An edit that asks for some of one class gives the rest to those of the others that are NaN in `targets`."""
     for group in facts.get(FACT, ()):
-        asked = targets[..., group]
-        targets[..., group] = np.where(np.isnan(asked) & (_left_over(asked) == 0), 0, asked)
+        is_member = targets.new_tensor([column in group for column in range(targets.shape[1])]).bool()
+        is_open, asked = targets.isnan() & is_member, ~targets.isnan() & is_member
+        left_over = (1 - torch.where(asked, targets, 0).sum(1, keepdim=True)).clamp(min=0)
+        is_rival = is_open & asked.any(1, keepdim=True)
+        targets = torch.where(is_rival, left_over / is_open.sum(1, keepdim=True).clamp(min=1), targets)
     return targets
-
-
-def _left_over(asked: np.ndarray) -> np.ndarray:
-    left: np.ndarray = (1 - np.nansum(asked, -1, keepdims=True)).clip(0)
-    return left

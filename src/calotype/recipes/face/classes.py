@@ -8,10 +8,6 @@ from calotype.errors import CalotypeError
 from calotype.media.text.tables import MOST_CATEGORIES, SPLITS, AttributeTable
 
 
-class UnlabelledError(CalotypeError):
-    """A folder has neither a table nor classes."""
-
-
 def read_classes(folder: Path, images: list[Path]) -> tuple[AttributeTable, dict[str, int]]:
     """An attribute for each class, and the splits if folders name them.
 
@@ -27,7 +23,7 @@ def read_classes(folder: Path, images: list[Path]) -> tuple[AttributeTable, dict
                 return _table(folder, first), splits
             splits = {name: SPLITS[part.casefold()] for name, part in first.items()}
         names = {name: parts[1:] for name, parts in names.items() if len(parts) > 1}
-    raise UnlabelledError(
+    raise CalotypeError(
         f"There is no attribute table in {folder}. Add one, such as attributes.csv with the header 'file,Smiling' and "
         "rows like 'a.jpg,1'. Or give each class a folder, or label photos of faces with `calotype prepare face`."
     )
@@ -36,7 +32,7 @@ def read_classes(folder: Path, images: list[Path]) -> tuple[AttributeTable, dict
 def _table(folder: Path, classes: dict[str, str]) -> AttributeTable:
     names = sorted(set(classes.values()))
     if len(names) > MOST_CATEGORIES:
-        raise UnlabelledError(
+        raise CalotypeError(
             f"{folder} has no attribute table, and {len(names):,} folders are too many to be classes: "
             f"the limit is {MOST_CATEGORIES}. Add a table, or label photos of faces with `calotype prepare face`."
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, find_files, inside
 from calotype.media.images import survey_images
@@ -69,6 +70,8 @@ class Collection:
         as_asked = sorted(asked) == sorted(map(plain_name, names))
         self._order = [[*map(plain_name, names)].index(name) for name in asked] if as_asked else [*range(len(names))]
         self.attributes = [names[column] for column in self._order]
+        prepared = (read_manifest(folder, "face") or {}).get("model_labelled", [])
+        self.model_labelled = [name for name in self.attributes if name in prepared + self._from_mesh]
 
     def split(self, which: int) -> list[Labelled]:
         """The readable images of one split, in the order of their names. The others join `skipped`."""
@@ -128,7 +131,9 @@ class Collection:
 
 def _left_to_mesh(name: str, labelled: Sequence[str]) -> str | None:
     """The mesh's name for an attribute that it reads and the data does not label."""
-    return None if plain_name(name) in map(plain_name, labelled) else reader_named(name)
+    # A column of categories, such as mouth, gives attributes such as mouth_open.
+    is_labelled = any(f"{plain_name(name)}_".startswith(f"{plain_name(each)}_") for each in labelled)
+    return None if is_labelled else reader_named(name)
 
 
 def _read_table(path: Path, attributes: Sequence[str]) -> AttributeTable:
@@ -141,7 +146,7 @@ def _read_table(path: Path, attributes: Sequence[str]) -> AttributeTable:
 
 
 def _read_folders(folder: Path, images: list[Path], attributes: Sequence[str]) -> tuple[AttributeTable, dict[str, int]]:
-    folders = [parent.name for parent in {path.parent for path in images}]
+    folders = [part for parent in {path.parent for path in images} for part in parent.relative_to(folder).parts]
     own = [name for name in attributes if not _left_to_mesh(name, folders)]
     if attributes and not own:
         files = [path.relative_to(folder).as_posix() for path in images]

@@ -31,9 +31,13 @@ class FaceCommands(Commands):
         add("--sweep", metavar="NAME", help="make each result a strip in which this attribute goes from 0 to 1")
         add("--strength", type=float, metavar="X", help="scale the edit (default: the model's edit_strength)")
         add("--scores", action="store_true", help="write the discriminator's scores of each photo as JSON")
-        add("--no-crop", action="store_true", help="take a photo's central square, and search for no face")
+        add("--no-crop", action="store_true", help="the face is in the photo's central square")
         add("--face", type=_face, metavar="N|all", help="which face, from 1 on the left (default: the largest)")
-        add("--box", metavar="LEFT,TOP,SIDE", help="the square around the head, in pixels")
+        add(
+            "--box",
+            metavar="LEFT,TOP,SIDE",
+            help="the square around the head, in pixels; if negative, as --box=-9,0,99",
+        )
 
     def predict(self, model: Any, arguments: Namespace) -> None:
         from calotype.media.faces.boxes import Box
@@ -69,13 +73,15 @@ class FaceCommands(Commands):
             action="append",
             default=[],
             metavar="NAME",
-            help="add Smiling or Mouth_Open, model-labelled from the face mesh (default: both, for unlabelled photos)",
+            help="add Smiling or Mouth_Open, model-labelled from the face mesh (default: both, unless labels are kept)",
         )
+        add("--keep-labels", action="store_true", help="take over the source's attribute table, or its class folders")
 
     def prepare(self, arguments: Namespace) -> None:
         from calotype.recipes.face.preparation import prepare
 
-        prepare(arguments.sources, arguments.out, arguments.size, arguments.attribute, overwrite=arguments.overwrite)
+        switches = {"keep_labels": arguments.keep_labels, "overwrite": arguments.overwrite}
+        prepare(arguments.sources, arguments.out, arguments.size, arguments.attribute, **switches)
 
 
 def _face(text: str) -> int | str:

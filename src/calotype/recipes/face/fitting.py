@@ -1,6 +1,6 @@
 """What is fitted to the training images' meshes before the first step, and kept among the model's facts."""
 
-from typing import Any
+import logging
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from calotype.recipes.face.morphs import fit_morphs
 from calotype.recipes.face.networks import ADJUSTERS, KINDS, morph_adjuster, shapes
 from calotype.recipes.face.networks.settings import NetworkSettings
 
-_FEWEST_FACES = 16
+log = logging.getLogger(__name__)
+
+_FEWEST_FACES, _PLENTY = 16, 300
 _ROUNDING = 0.02
-"""How far another machine's arithmetic may move a fitted number, as a share of the largest beside it."""
+"""How far another machine's arithmetic may move a fitted number, as a share of the largest."""
 
 
 def fit_to_meshes(faces: Faces, held_out: Faces, network: NetworkSettings, skipped: list[Skipped]) -> Facts:
@@ -30,27 +32,28 @@ def fit_to_meshes(faces: Faces, held_out: Faces, network: NetworkSettings, skipp
     if len(faces) < _FEWEST_FACES:
         raise CalotypeError(
             f"These networks learn from at least {_FEWEST_FACES} faces, and the face mesh finds {len(faces)} in the "
-            f"{total} training images. For other pictures, use --preset small."
+            f"{total} training images. For other pictures, use --preset small --set network.kind=compact."
         )
     facts: Facts = {}
     if is_guided:
         faces.coder = held_out.coder = Coder(*faces.meshed_images())
         facts[shapes.FACT] = faces.coder.shape_rows()
     if is_morphed:
+        if len(faces) < _PLENTY:
+            log.warning("An editor fitted to %d faces is faint or blotchy. One from --init is kept.", len(faces))
         facts[morph_adjuster.FACT] = fit_morphs(*faces.meshed_images())
     return facts
 
 
 def lasting_facts(stored: Facts, found: Facts) -> Facts:
-    """`found`, but `stored` where the data is the same, so that a run may resume on another machine or version."""
+    """The facts of a run that resumes, perhaps on another machine, or that begins from a model.
+
+    The editor learns nothing, so it is kept. Shapes follow the data, as the generator will.
+    """
     facts = {name: value for name, value in found.items() if name in stored or name != categories.FACT}
-    for name in (shapes.FACT, morph_adjuster.FACT):
-        if name in stored and name in found and _is_near(stored[name], found[name]):
-            facts[name] = stored[name]
+    if morph_adjuster.FACT in stored and morph_adjuster.FACT in found:
+        facts[morph_adjuster.FACT] = stored[morph_adjuster.FACT]
+    if shapes.FACT in stored and shapes.FACT in found:
+        old, new = stored[shapes.FACT], found[shapes.FACT]
+        facts[shapes.FACT] = old if np.allclose(old, new, rtol=0, atol=_ROUNDING * np.abs(old).max()) else new
     return facts
-
-
-def _is_near(stored: Any, found: Any) -> bool:
-    if isinstance(stored, dict):
-        return all(_is_near(values, found[name]) for name, values in stored.items())
-    return np.allclose(stored, found, rtol=0, atol=_ROUNDING * np.abs(stored).max())

@@ -71,14 +71,14 @@ def locate(photo: np.ndarray, size: int, framing: Sequence[float], choice: Choic
         raise CalotypeError(
             "No face was found. Say where it is with --box LEFT,TOP,SIDE, or crop it and add --no-crop."
         )
-    log.warning("No face was found in a square photo, so it is taken whole, as with --no-crop.")
+    log.warning("No face was found in a square photo, so it is tried whole, as with --no-crop.")
     return [central_square(photo)]
 
 
 def around_mesh(photo: np.ndarray, rough: Box) -> tuple[Box, np.ndarray]:
     """A square that holds all that a morph changes of the face at `rough`, and the face's points in the square."""
     crop(photo, rough, 1)  # Refuses a box that lies outside.
-    points = face_mesh().find(photo, rough)
+    points = face_mesh().find(photo, rough, any_way_up=True)
     if points is None or not _is_face_at(photo, points, rough):
         raise CalotypeError(
             f"The face mesh finds no face at {rough.left},{rough.top},{rough.side}. It needs both eyes in view."

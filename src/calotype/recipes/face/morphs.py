@@ -23,7 +23,7 @@ _PLAIN_SEPARATION, _MOST_EXAGGERATION = 3.0, 2.0
 """An effect of fewer standard deviations than the first is hard to see, and is exaggerated up to the second."""
 _PARTED = 0.06
 """The gap between the lips, in eye distances, from which teeth show."""
-_OPENING = 0.5
+_OPENING = 0.25
 """An attribute that widens the gap by this share of `_PARTED` is taken to open the mouth."""
 _RIDGE = 1e-3
 
@@ -71,7 +71,12 @@ def _colours(image: np.ndarray, places: np.ndarray) -> np.ndarray:
 def _effects(values: np.ndarray, labels: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Inputs are centred, so that each of several classes is measured from their middle."""
     inputs = np.hstack([labels, known])
-    return np.tensordot(np.linalg.pinv(inputs - inputs.mean(0), rcond=1e-6)[: labels.shape[1]], values, 1)
+    weights = np.linalg.pinv(inputs - inputs.mean(0), rcond=1e-6)[: labels.shape[1]]
+    effects = np.tensordot(weights, values, 1)
+    # With few faces most of an effect is chance, so each is shrunk by its squared standard error.
+    errors = np.multiply.outer(np.square(weights).sum(1), values.var(0))
+    shrunk: np.ndarray = effects * effects**2 / (effects**2 + errors + 1e-20)
+    return shrunk
 
 
 def _twins(places: np.ndarray) -> np.ndarray:

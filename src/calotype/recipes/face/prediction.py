@@ -19,7 +19,7 @@ from calotype.media.faces.boxes import Box
 from calotype.media.images import as_rgb
 from calotype.media.text.tables import plain_name
 from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
-from calotype.recipes.face.categories import usual_labels, without_rivals
+from calotype.recipes.face.categories import usual_labels, with_rivals
 from calotype.recipes.face.framing import Choice, around_mesh, locate, put_back
 from calotype.recipes.face.graphs import drawing_graph, editing_graph
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
@@ -189,6 +189,7 @@ class FaceModel(Model[FaceSettings]):
 
     def adjust(self, images: Tensor, targets: Tensor, seen: Any) -> Tensor:
         """Edit images in -1..1, given what `look` saw in them. An attribute whose target is NaN stays as it is."""
+        targets = with_rivals(self.facts, targets)
         return self.require_adjuster().edit(self, images, seen, targets, self.settings.edit_strength)
 
     def graph(self) -> Graph:
@@ -213,7 +214,10 @@ class FaceModel(Model[FaceSettings]):
         return targets
 
     def _locate(self, photo: np.ndarray, crop: bool, face: Face, box: Square) -> list[Box]:
-        return locate(photo, self.settings.size, self.facts["framing"], Choice(crop, face, box and Box(*box)))
+        if isinstance(face, str) and face != "all":
+            raise UsageError(f'`face` should be a whole number or "all", not {face!r}.')
+        square = None if box is None else Box.parse(",".join(str(round(number)) for number in box))
+        return locate(photo, self.settings.size, self.facts["framing"], Choice(crop, face, square))
 
     def _cut(self, photo: np.ndarray, box: Box, size: int) -> Tensor:
         face = torch.from_numpy(boxes.crop(photo, box, size))[None]
@@ -231,7 +235,7 @@ class FaceModel(Model[FaceSettings]):
         images = self._cut(photo, box, size).expand(count, -1, -1, -1)
         with self.inference():
             seen = self.look(images) if points is None else self._tensor(points)
-            edited = self.adjust(images, self._tensor(without_rivals(self.facts, targets)), seen)
+            edited = self.adjust(images, self._tensor(targets), seen)
         return box, to_pixels(from_signed(edited))
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -18,7 +18,6 @@ from calotype.media.files.outputs import plan_outputs
 from calotype.media.files.progress import with_progress
 from calotype.media.images import read_rgb, write_image
 from calotype.recipes.face.alignment import aligned, is_blurred, is_turned_away, own_side
-from calotype.recipes.face.classes import UnlabelledError
 from calotype.recipes.face.collection import TEST, TRAIN, VALIDATION, Collection, hashed_splits
 from calotype.recipes.face.mesh_attributes import READERS, read_from_mesh, reader_named
 
@@ -32,8 +31,10 @@ class _Labels(NamedTuple):
     split: int
 
 
-def prepare(sources: list[Path], out: Path, size: int, attributes: Sequence[str], *, overwrite: bool) -> None:
-    """Write a crop of each usable face. A photo's own labels go to its largest face, and the others are left out."""
+def prepare(
+    sources: list[Path], out: Path, size: int, attributes: Sequence[str], *, keep_labels: bool, overwrite: bool
+) -> None:
+    """Write a crop of each usable face. Labels that are kept go to a photo's largest face alone."""
     if not 16 <= size <= 1024:
         raise UsageError(f"--size should be from 16 to 1024, not {size}.")
     read = list(dict.fromkeys(map(_known, attributes)))
@@ -42,7 +43,8 @@ def prepare(sources: list[Path], out: Path, size: int, attributes: Sequence[str]
     splits, failures = [], []
     with preparing(out, "face", sources=sources, overwrite=overwrite) as (folder, manifest):
         plan = plan_outputs(sources, folder / "images", suffixes=IMAGE_SUFFIXES)
-        given = _given_labels(sources, read)
+        plan = [(source, target) for source, target in plan if not source.resolve().is_relative_to(out.resolve())]
+        given = _given_labels(sources, out, read) if keep_labels else {}
         read = read or ([] if given else list(READERS))
         # All faces of one photo go to one split.
         hashed = hashed_splits([target.relative_to(folder).as_posix() for _, target in plan])
@@ -69,6 +71,8 @@ def prepare(sources: list[Path], out: Path, size: int, attributes: Sequence[str]
     log.info("Wrote %d faces to %s. Left out: %s.", len(rows), out, "; ".join(left_out) or "none")
     for name in read:
         log.info("%s is model-labelled, from the face mesh: %d have it.", name, sum(row[name] for row in rows))
+    if not keep_labels:
+        log.info("To keep the labels of a table, or of a folder for each class, add --keep-labels.")
     if failures:
         raise CalotypeError("\n  ".join([f"{len(failures)} photo(s) could not be used:", *failures]))
 
@@ -79,14 +83,13 @@ def _known(name: str) -> str:
     raise UsageError(f"The face mesh cannot read {name!r}. --attribute takes {' and '.join(READERS)}.")
 
 
-def _given_labels(sources: list[Path], read: list[str]) -> dict[Path, _Labels]:
+def _given_labels(sources: list[Path], out: Path, read: list[str]) -> dict[Path, _Labels]:
     """Those of a folder's table or classes, as training would find them."""
     if len(sources) > 1 or not sources[0].is_dir():
-        return {}
-    try:
-        collection = Collection(sources[0])
-    except UnlabelledError:
-        return {}
+        raise UsageError("--keep-labels takes one folder, which holds the table or a folder for each class.")
+    if out.resolve().is_relative_to(sources[0].resolve()):
+        raise UsageError(f"Inside {sources[0]}, {out} would be taken for more of its labels. Choose another --out.")
+    collection = Collection(sources[0])
     if clash := [name for name in collection.attributes if reader_named(name) in read]:
         raise UsageError(f"{sources[0]} has labels for {clash[0]} already. Leave out that --attribute.")
     log.info("Taking the labels %s from %s.", ", ".join(collection.attributes), sources[0])
@@ -96,6 +99,8 @@ def _given_labels(sources: list[Path], read: list[str]) -> dict[Path, _Labels]:
         for path, labels in collection.split(split)
     }
     warn_of(collection.skipped)
+    if not given:
+        raise CalotypeError(f"None of the labelled photos in {sources[0]} can be read.")
     return given
 
 

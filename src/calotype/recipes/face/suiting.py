@@ -26,7 +26,6 @@ def suit_small(root: Path) -> Overrides:
     except (CalotypeError, OSError) as error:
         log.warning("Using the compact networks, which draw rougher faces than the guided ones. %s", error)
         return {}
-    log.info("These are photos of faces, so the guided networks and the morph adjuster are used.")
     return SMALL_ON_FACES
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -35,7 +36,7 @@ from calotype.recipes.face.networks.noise_encoder import NoiseEncoder
 from calotype.recipes.face.prediction import FaceModel
 from calotype.recipes.face.previews import previews
 from calotype.recipes.face.scoring import FaceScorer
-from calotype.recipes.face.settings import PRESETS, FaceSettings
+from calotype.recipes.face.settings import PAPER_ATTRIBUTES, PRESETS, FaceSettings
 from calotype.recipes.face.suiting import suit_small
 
 log = logging.getLogger(__name__)
@@ -198,6 +199,8 @@ class Face(Recipe[FaceSettings, FaceModel]):
         if adjuster and not adjuster.needs_meshes and (settings.steps or math.inf) <= settings.turns.adjuster_delay:
             log.warning("The run ends before the adjuster starts to learn. To edit photos, lower turns.adjuster_delay.")
         facts = faces.facts(collection.attributes) | fitted if faces.items else {}
+        if collection.model_labelled:
+            facts["model_labelled"] = collection.model_labelled
         return Data(faces, held_out, facts, collection.skipped)
 
     @classmethod
@@ -216,13 +219,21 @@ class Face(Recipe[FaceSettings, FaceModel]):
             raise CalotypeError(
                 f"The model has the attributes {', '.join(stored['attributes'])}, but the data's table gives "
                 f"{', '.join(found['attributes'])}. Put the table's columns in that order or, in a new run, "
-                "choose them with --set data.attributes=[Name,...]."
+                f"choose them with --set data.attributes=[{','.join(stored['attributes'])}]."
             )
         return lasting_facts(stored, found)
 
     @classmethod
     def demo(cls, folder: Path) -> Demo:
         return make_demo(folder)
+
+    @classmethod
+    def made_up_data(cls, settings: FaceSettings) -> Data:
+        random = np.random.default_rng(0)
+        images = random.integers(256, size=(8, 2, settings.size, settings.size, 3), dtype=np.uint8)
+        labels = random.integers(2, size=(8, 2, len(PAPER_ATTRIBUTES))).astype(np.float32)
+        pairs = [Pair(both[0], own[0], both[1], own[1]) for both, own in zip(images, labels, strict=True)]
+        return Data(pairs, facts={"attributes": list(PAPER_ATTRIBUTES)})
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

@@ -1,9 +1,11 @@
 """Drawing glyphs from a user's references."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -21,10 +23,12 @@ from calotype.recipes.font.mapping import References
 from calotype.recipes.font.networks import KINDS
 from calotype.recipes.font.painting.alignment import aligned
 from calotype.recipes.font.painting.distances import inked, signed_distances
-from calotype.recipes.font.planning import Plan, make_plan
-from calotype.recipes.font.references import Given
 from calotype.recipes.font.settings import FitSettings, FontSettings
-from calotype.recipes.font.typeface import Typeface
+
+if TYPE_CHECKING:  # These bring the font and sheet libraries, which training does without.
+    from calotype.recipes.font.planning import Plan
+    from calotype.recipes.font.references import Given
+    from calotype.recipes.font.typeface import Typeface
 
 # Small batches keep the activations in the processor's cache.
 _BATCH_PIXELS = {"cpu": 4 * 128**2}
@@ -74,6 +78,8 @@ class FontModel(Model[FontSettings]):
         characters' components, from which they are chosen instead. The default model uses neither, and is fitted
         to the references first: `fit_steps` says for how long, in place of its `fit.steps`.
         """
+        from calotype.recipes.font.planning import make_plan
+
         typeface = self.typeface(
             make_plan(self, references, text, content, mapping, decomposition, fit_steps=fit_steps)
         )
@@ -83,9 +89,13 @@ class FontModel(Model[FontSettings]):
 
     def font(self, references: Given, text: str | None = None, *, name: str = "Untitled", **options: Any) -> bytes:
         """Return a TrueType file with what `predict` draws, and the references' own glyphs."""
+        from calotype.recipes.font.planning import make_plan
+
         return self.typeface(make_plan(self, references, text, for_font=True, **options)).font(name)
 
     def typeface(self, plan: Plan) -> Typeface:
+        from calotype.recipes.font.typeface import Typeface
+
         content, references = plan.pictures()
         drawn: Iterable[tuple[str, Grey]] = ()
         if plan.mapping and self.generator.is_fitted:

@@ -12,7 +12,6 @@ from torch.nn import functional
 from calotype.media.files.progress import with_progress
 from calotype.nn.backbones import imagenet_normalise
 from calotype.recipes.font.glyphs.rendering import BASELINE, EM, Glyph, Grey, Placement, ink_box
-from calotype.recipes.font.opentype.building import Contents, build_font
 
 SIDE = 128
 _BATCH = 8
@@ -67,6 +66,8 @@ class StyleJudge:
 
 def as_installed(drawn: Mapping[str, Grey]) -> list[Grey]:
     """The glyphs as a user would see them: traced into a font, and drawn from that."""
+    from calotype.recipes.font.opentype.building import Contents, build_font  # Training needs no fontTools.
+
     placement = Placement(0, BASELINE, EM)
     font = build_font("Drawn", Contents({character: Glyph(pixels, placement) for character, pixels in drawn.items()}))
     face = ImageFont.FreeTypeFont(io.BytesIO(font), EM * SIDE, layout_engine=ImageFont.Layout.BASIC)

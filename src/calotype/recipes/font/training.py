@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,7 @@ from calotype.recipes.font.painting.distances import inked, signed_distances
 from calotype.recipes.font.painting.losses import cropped, goal_for, painting_terms
 from calotype.recipes.font.prediction import FontModel
 from calotype.recipes.font.scoring import FontScorer
-from calotype.recipes.font.settings import PRESETS, FontSettings
+from calotype.recipes.font.settings import PRESETS, REFERENCES_PER_CHARACTER, FontSettings
 
 _PAINTED_SHARE = 0.75
 
@@ -133,6 +134,13 @@ class Font(Recipe[FontSettings, FontModel]):
         from calotype.recipes.font.demo import make_demo
 
         return make_demo(folder)
+
+    @classmethod
+    def made_up_data(cls, settings: FontSettings) -> Data:
+        shape = 8, 2 + REFERENCES_PER_CHARACTER, settings.size, settings.size
+        glyphs = enumerate(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+        samples = [data.Sample(own[0], own[2:], own[1], np.array(n % 2), np.array(n)) for n, own in glyphs]
+        return Data(samples, facts={"fonts": ["first", "second"], "characters": len(samples)})
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

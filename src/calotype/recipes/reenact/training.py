@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import l1_loss
@@ -47,6 +48,7 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
     model_type = ReenactModel
     scorer_type = ReenactScorer
     presets = PRESETS
+    offline: ClassVar[Overrides] = {"loss.backbone": None}
     inherited: ClassVar[tuple[str, ...]] = ("network", "size")
 
     def __init__(self, model: ReenactModel) -> None:
@@ -149,6 +151,11 @@ class Reenact(Recipe[ReenactSettings, ReenactModel]):
     @classmethod
     def demo(cls, folder: Path) -> Demo:
         return make_demo(folder)
+
+    @classmethod
+    def made_up_data(cls, settings: ReenactSettings) -> Data:
+        pairs = np.random.default_rng(0).integers(256, size=(8, 2, settings.size, settings.size, 3), dtype=np.uint8)
+        return Data([data.Pair(*pair) for pair in pairs])
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

@@ -54,8 +54,9 @@ class Motion(nn.Module):
         self.directions = nn.Parameter(torch.randn(width, count))
 
     def basis(self) -> Tensor:
-        # On the CPU, since trained weights depend on LAPACK's signs and MPS has no QR.
-        orthonormal: Tensor = torch.linalg.qr(self.directions.cpu() + 1e-8).Q
+        # MPS has no QR. CUDA's has LAPACK's signs, on which trained weights depend.
+        directions = self.directions.cpu() if self.directions.is_mps else self.directions
+        orthonormal: Tensor = torch.linalg.qr(directions + 1e-8).Q
         return orthonormal.to(self.directions.device)
 
     def forward(self, code: Tensor) -> Tensor:
