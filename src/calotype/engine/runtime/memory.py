@@ -47,7 +47,7 @@ class TensorCounter(TorchDispatchMode):
     """Follows the size of every tensor that is made, real or fake, until it is freed."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.usage = Usage()
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -95,7 +95,8 @@ class Trials:
     def _train(self, out: Path, **options: Any) -> Path:
         settings = self.recipe.offline | _RUN | {"deterministic": True}
         data = self.recipe.made_up_data(self._settings(settings))
-        options = {"device": str(self.runtime.device), "processes": 1} | options
+        options.setdefault("device", str(self.runtime.device))
+        options.setdefault("processes", 1)
         return train(self.recipe, data, out, preset=self.preset, settings=settings, precision="fp32", **options)
 
 

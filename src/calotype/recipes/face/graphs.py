@@ -21,7 +21,7 @@ class Exported(Protocol):
     attributes: list[str]
     adjuster: Adjuster[Any] | None
 
-    def generate(self, noise: Tensor, attributes: Tensor) -> Tensor: ...
+    def sample(self, noise: Tensor, attributes: Tensor) -> Tensor: ...
 
     def look(self, images: Tensor) -> Any: ...
 
@@ -65,7 +65,7 @@ class _Drawing(nn.Module):
         self.model = model
 
     def forward(self, noise: Tensor, attributes: Tensor) -> Tensor:
-        return from_signed(self.model.generate(noise, attributes))
+        return from_signed(self.model.sample(noise, attributes))
 
 
 class _Editing(nn.Module):

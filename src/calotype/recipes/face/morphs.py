@@ -109,7 +109,8 @@ def _regions(moves: np.ndarray, shades: np.ndarray, surface: np.ndarray) -> np.n
 
 
 def _ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return ((values - low) / (high - low)).clip(0, 1)
+    ramp: np.ndarray = ((values - low) / (high - low)).clip(0, 1)
+    return ramp
 
 
 def _readers(shapes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -118,7 +118,7 @@ class FaceModel(Model[FaceSettings]):
                 values = np.where(np.isnan(targets), labels[numbers % len(labels), None], targets)
             values = values.reshape(-1, len(self.attributes))
             with self.inference():
-                images = self.generate(self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
+                images = self.sample(self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
             for strip in np.split(to_pixels(from_signed(images)), len(numbers)):
                 yield np.hstack(list(strip))
 
@@ -182,6 +182,10 @@ class FaceModel(Model[FaceSettings]):
     def generate(self, noise: Tensor, attributes: Tensor) -> Tensor:
         images: Tensor = self.generator(noise, self.conditions(attributes))
         return images
+
+    def sample(self, noise: Tensor, attributes: Tensor) -> Tensor:
+        """As `generate`, outside training."""
+        return self.generate(self.settings.truncation * noise, attributes)
 
     def look(self, images: Tensor) -> Any:
         """What `adjust` needs to know of these images."""

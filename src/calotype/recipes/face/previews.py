@@ -19,7 +19,7 @@ def previews(model: FaceModel, images: Tensor, labels: Tensor) -> dict[str, Tens
     `edited` the real images above a row for each attribute turned to its opposite."""
     shape = (3, len(images), model.settings.network.noise)
     noise = torch.from_numpy(np.random.default_rng(0).standard_normal(shape, np.float32)).to(labels)
-    drawn = [model.generate(row, labels) for row in noise]
+    drawn = [model.sample(row, labels) for row in noise]
     on_real = model.discriminator(images)
     columns = range(min(labels.shape[1], _MOST_ATTRIBUTES))
     sweeps = [_sweep(model, noise[0, :1], labels[:1], column) for column in columns]
@@ -46,7 +46,7 @@ def discriminator_scores(real: DiscriminatorOutput, drawn: DiscriminatorOutput, 
 def _sweep(model: FaceModel, noise: Tensor, labels: Tensor, column: int) -> Tensor:
     values = labels.repeat(SWEEP_STEPS, 1)
     values[:, column] = torch.linspace(0, 1, SWEEP_STEPS)
-    return model.generate(noise.expand(SWEEP_STEPS, -1), values)
+    return model.sample(noise.expand(SWEEP_STEPS, -1), values)
 
 
 def _sheet(rows: list[Tensor]) -> Tensor:

@@ -37,6 +37,8 @@ class FaceScorer(Scorer[FaceModel]):
         assert isinstance(samples, Faces)
         self.faces, evaluation = samples, model.settings.evaluation
         self.backbone = self._extractor("backbone", evaluation.backbone, evaluation.backbone_size)
+        # An adjuster that does not learn would get the same scores at every validation.
+        self.scores_edits = model.adjuster is not None and not (in_training and model.adjuster.needs_meshes)
         self.probe_backbone = None
         if not in_training and samples.training:
             name, size = evaluation.probe_backbone, evaluation.probe_size
@@ -49,7 +51,7 @@ class FaceScorer(Scorer[FaceModel]):
         images, length = signed_from_pixels(batch.image, labels.dtype), model.settings.network.noise
         noise = [np.random.default_rng(index).standard_normal(length) for index in batch.position.tolist()]
         with model.inference():
-            drawn = model.generate(model.runtime.move(torch.from_numpy(np.stack(noise))), labels)
+            drawn = model.sample(model.runtime.move(torch.from_numpy(np.stack(noise))), labels)
             output = model.discriminator(images)
         rows = {"position": batch.position, "labels": labels > 0.5, "reading": output.attributes > 0}
         if self.backbone:
@@ -59,7 +61,7 @@ class FaceScorer(Scorer[FaceModel]):
             if self.probe_backbone is not self.backbone:
                 features = self.probe_backbone(_as_saved(drawn))
             rows["drawn"] = self._probe.read(features.spatial)
-        if model.adjuster is not None:
+        if self.scores_edits:
             rows |= self._measure_edits(images, labels)
         for reader in ("reading", "drawn"):  # For the rows by example; the scores are balanced by attribute.
             if reader in rows:

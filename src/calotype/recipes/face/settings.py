@@ -68,6 +68,8 @@ class FaceSettings(Settings):
     preview_every: Length | None = 2000
     edit_strength: Annotated[float, Field(gt=0, le=10)] = 1.0
     """Multiplies the change of the residual and morph adjusters, in prediction and scoring."""
+    truncation: Annotated[float, Field(gt=0, le=2)] = 1.0
+    """Multiplies the noise in prediction and scoring. Below 1, drawn faces are less varied and less often distorted."""
 
     network: NetworkSettings = NetworkSettings()
     generator: GroupSettings = GroupSettings(lr=5e-5, betas=(0.5, 0.9))
@@ -137,6 +139,7 @@ SMALL_ON_FACES: Overrides = {
     "validate_every": 1000,
     "preview_every": 500,
     "edit_strength": 1.2,
+    "truncation": 0.85,
     "network": {"kind": "guided", "adjuster": "morph", "filters": (128, 96, 64, 32, 16), "noise": 72, "slope": 0.2},
     "generator": {"optimizer": "muon", "lr": 1.5e-3, "betas": (0.7, 0.99), "schedule": _FADING, "ema": 0.995},
     "discriminator": {"lr": 1e-3, "betas": (0.0, 0.99), "schedule": _FADING, "clip_value": None},

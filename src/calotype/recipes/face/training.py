@@ -55,7 +55,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
     presets = PRESETS
     # Each kind of network needs its own losses and rates, so a model brings them.
     inherited = (
-        *("network", "size", "edit_strength", "loss", "turns", "data.augmentation"),
+        *("network", "size", "edit_strength", "truncation", "loss", "turns", "data.augmentation"),
         *("generator", "discriminator", "adjuster"),
     )
 
