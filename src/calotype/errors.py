@@ -17,7 +17,14 @@ class UsageError(CalotypeError):
 
 def is_out_of_memory(error: BaseException) -> bool:
     """PyTorch has an exception type for this on CUDA only."""
-    phrases = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+    phrases = (
+        "out of memory",
+        "can't allocate memory",
+        "not enough memory",
+        "bad_alloc",
+        "ALLOC_FAILED",
+        "Invalid buffer size",
+    )
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
     )

@@ -64,15 +64,28 @@ def test_a_chosen_accumulate_is_kept(tmp_path, monkeypatch):
     assert settings_of(train(Wide, tmp_path / "run", steps=1, accumulate=1)).accumulate == 1
 
 
-def test_a_sample_that_cannot_fit_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+@pytest.mark.parametrize("swaps", [False, True])
+def test_a_sample_that_cannot_fit_is_refused_before_anything_is_written(tmp_path, monkeypatch, swaps):
     def overflow(*_):
         raise torch.OutOfMemoryError("CUDA out of memory.")
 
-    monkeypatch.setattr(fitting_memory, "room_on", lambda device: 2**30)
-    monkeypatch.setattr(Wide, "step", overflow)
-    with pytest.raises(CalotypeError, match=r"one sample does not fit the 1\.0 GiB.*--size"):
+    monkeypatch.setattr(fitting_memory, "room_on", lambda device: 2**16 if swaps else 2**30)
+    if not swaps:
+        monkeypatch.setattr(Wide, "step", overflow)
+    with pytest.raises(CalotypeError, match=r"one sample does not fit.*--size"):
         train(Wide, tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_recipe_that_needs_a_larger_batch_trains_unsplit(tmp_path, monkeypatch, caplog):
+    class InFours(toys.Staged):
+        def step(self, batch, context):
+            batch.source.unflatten(0, (-1, 4))
+            return super().step(batch, context)
+
+    monkeypatch.setattr(fitting_memory, "room_on", lambda device: 2**30)
+    assert (train(InFours, tmp_path / "run", steps=1, validate_every=None) / "model.safetensors").exists()
+    assert "The batch is not split" in caplog.text
 
 
 def test_compiling_changes_no_name_and_no_result(tmp_path, monkeypatch):
@@ -83,8 +96,9 @@ def test_compiling_changes_no_name_and_no_result(tmp_path, monkeypatch):
         return graph
 
     monkeypatch.setattr(torch, "compile", lambda function: real_compile(function, backend=backend))
+    limit = torch._dynamo.config.recompile_limit
     compiled = train(toys.Staged, tmp_path / "compiled", steps=2, compile=True)
-    assert graphs
+    assert graphs and torch._dynamo.config.recompile_limit == limit
     assert_same_run(compiled, train(toys.Staged, tmp_path / "plain", steps=2), 1e-5)
 
 
@@ -113,12 +127,13 @@ def test_a_gpu_without_kernels_is_passed_over(two_gpus, capability, caplog):
         Runtime.choose("cuda")
 
 
-def test_without_nccl_several_gpus_are_used_only_on_request(two_gpus, monkeypatch):
+def test_windows_uses_one_of_several_gpus(two_gpus, monkeypatch):
     two_gpus((8, 6))
-    for has_nccl, expected in ((True, 2), (False, 1)):
-        monkeypatch.setattr(api, "has_nccl", lambda answer=has_nccl: answer)
-        assert api._process_count(Request("deblur")) == expected
-    assert api._process_count(Request("deblur", processes=2)) == 2
+    assert api._process_count(Request("deblur")) == 2
+    monkeypatch.setattr(api, "CAN_LAUNCH", False)
+    assert api._process_count(Request("deblur")) == 1
+    with pytest.raises(CalotypeError, match="several processes on Windows"):
+        api._process_count(Request("deblur", processes=2))
 
 
 def test_float32_is_not_tf32_and_deterministic_attention_is_unfused():
@@ -128,6 +143,14 @@ def test_float32_is_not_tf32_and_deterministic_attention_is_unfused():
     with Runtime(torch.device("cuda")).gpu_kernels(deterministic=True):
         assert flags() == (False, False)
     assert flags() == (True, True)
+
+
+def test_a_hosts_own_choice_of_precision_comes_back(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    torch.backends.cudnn.conv.fp32_precision = "ieee"
+    with Runtime(torch.device("cuda")).true_float32():
+        assert not torch.backends.cudnn.allow_tf32
+    assert (torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.rnn.fp32_precision) == ("ieee", "tf32")
 
 
 def test_training_outlives_a_reader_on_windows(tmp_path, monkeypatch, caplog):
@@ -141,8 +164,10 @@ def test_training_outlives_a_reader_on_windows(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(atomic, "_READERS_BLOCK", True)
     monkeypatch.setattr(atomic, "_PAUSES", (0,))
     monkeypatch.setattr(Path, "replace", replace)
-    run = train(toys.Staged, tmp_path / "read", steps=4, save_every=2)
-    assert "Close the program that has it open" in caplog.text
+    run = tmp_path / "read"
+    with pytest.raises(CalotypeError, match="latest model is also in"):
+        train(toys.Staged, run, steps=4, save_every=2)
+    assert "training goes on" in caplog.text and (run / "checkpoints/step-4").is_dir()
     held.clear()
     unread = train(toys.Staged, tmp_path / "unread", steps=6, save_every=2)
     assert_same_run(train(toys.Staged, run, steps=6), unread)

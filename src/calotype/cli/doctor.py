@@ -81,6 +81,7 @@ def _describe(runtime: Runtime) -> None:
 def _checks(name: str, runtime: Runtime, *, full: bool, is_first: bool) -> Iterator[Check]:
     """What belongs to the engine and takes long is tried on the first recipe alone."""
     from calotype.engine.contract.registry import find_recipe
+    from calotype.engine.training.launch import CAN_LAUNCH
     from calotype.engine.training.trials import Trials
 
     def trial(preset: str, method: Callable[..., str], *inputs: object, **flags: object) -> Callable[[], str]:
@@ -96,4 +97,5 @@ def _checks(name: str, runtime: Runtime, *, full: bool, is_first: bool) -> Itera
         yield "resume", tiny(Trials.resume)
     if full and is_first:
         yield "compile", tiny(Trials.agreement, "fp32", compiled=True)
+    if full and is_first and CAN_LAUNCH:
         yield "processes", tiny(Trials.processes)

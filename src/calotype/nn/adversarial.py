@@ -83,10 +83,15 @@ def hinge_loss(real: Tensor, fake: Tensor) -> Tensor:
 def _image_gradients(discriminator: Critic, images: Tensor) -> Tensor:
     differentiable = torch.is_grad_enabled()
     images = at_least_fp32(images.detach()).requires_grad_()
-    # An unscaled gradient would underflow in float16, and compiled code has no second derivative.
-    with torch.enable_grad(), full_precision(images), torch.compiler.set_stance("force_eager"):
-        (gradients,) = torch.autograd.grad(discriminator(images).sum(), images, create_graph=differentiable)
+    uncompiled = torch.compiler.disable(_eagerly)  # Compiled code has no second derivative.
+    with torch.enable_grad(), full_precision(images):  # An unscaled gradient would underflow in float16.
+        (gradients,) = torch.autograd.grad(uncompiled(discriminator, images).sum(), images, create_graph=differentiable)
     return gradients.flatten(1)
+
+
+def _eagerly(discriminator: Critic, images: Tensor) -> Tensor:
+    with torch.compiler.set_stance("force_eager"):
+        return discriminator(images)
 
 
 def _check_kind(kind: str) -> None:

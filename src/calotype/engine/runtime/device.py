@@ -106,12 +106,12 @@ class Runtime:
             yield
 
     @contextmanager
-    def gpu_kernels(self, *, deterministic: bool) -> Iterator[None]:
-        """Let cuDNN time its kernels and take the fastest, or allow only repeatable ones."""
+    def gpu_kernels(self, *, deterministic: bool, timed: bool = True) -> Iterator[None]:
+        """Let cuDNN time its kernels, in all the memory that is free, or allow only repeatable ones."""
         with ExitStack() as stack:
             if self.device.type == "cuda":
                 stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
-                torch.backends.cudnn.benchmark = not deterministic
+                torch.backends.cudnn.benchmark = timed and not deterministic
                 stack.enter_context(self.true_float32())
                 if deterministic:
                     stack.enter_context(_deterministic_algorithms())
@@ -123,8 +123,12 @@ class Runtime:
         """Unless told otherwise, cuDNN rounds a float32 convolution's inputs to the 10 bits of TF32."""
         with ExitStack() as stack:
             if self.device.type == "cuda":
-                stack.callback(setattr, torch.backends.cudnn, "allow_tf32", torch.backends.cudnn.allow_tf32)
-                torch.backends.cudnn.allow_tf32 = False
+                # The older flag cannot be read once a host has used the newer ones, and the compiler reads it.
+                cudnn: Any = torch.backends.cudnn
+                for kind in (cudnn.conv, cudnn.rnn):
+                    stack.callback(setattr, kind, "fp32_precision", kind.fp32_precision)
+                stack.callback(setattr, cudnn, "allow_tf32", cudnn.conv.fp32_precision == "tf32")
+                cudnn.allow_tf32 = False
             yield
 
     def place(self, module: nn.Module, *, channels_last: bool = True) -> None:

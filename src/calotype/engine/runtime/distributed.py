@@ -120,11 +120,6 @@ class Placement:
         return None
 
 
-def has_nccl() -> bool:
-    """Windows has none. Gloo then carries a GPU's tensors too, far more slowly."""
-    return dist.is_available() and dist.is_nccl_available()
-
-
 def is_restart() -> bool:
     """Whether a launcher, not the user, is running the command again."""
     counters = ("TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT", "CALOTYPE_RESTART_COUNT")
@@ -142,7 +137,7 @@ def joined(placement: Placement | None, device: torch.device) -> Iterator[Proces
     with _peers():
         store, _, _ = next(rendezvous("env://", rank, world_size))
         store = PrefixStore(_fresh_prefix(store, rank, world_size), store)
-        backend = "nccl" if device.type == "cuda" and has_nccl() else "gloo"
+        backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
         dist.init_process_group(backend, store=store, rank=rank, world_size=world_size, timeout=_PATIENCE[backend])
         host_group = dist.new_group(backend="gloo", timeout=_PATIENCE["gloo"]) if backend == "nccl" else None
     yield Processes(rank, world_size, host_group)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -20,7 +20,7 @@ from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.runtime.sync_batch_norm import share_statistics
 from calotype.engine.step.batches import micro_batch_rows
 from calotype.engine.step.buffers import Buffers
-from calotype.engine.step.compiling import compile_networks
+from calotype.engine.step.compiling import compile_networks, compiler_settings
 from calotype.engine.step.frozen import freeze, frozen_parts
 from calotype.engine.step.gradients import GradientSum
 from calotype.engine.step.optimizers import TrainedGroup, parameters_of
@@ -72,7 +72,8 @@ class Updater:
         # Last, so that optimisers and averages keep their places, and a resumed run may freeze other parts.
         if patterns := shared_setting(self.settings, "freeze"):
             freeze(recipe, patterns)
-        if shared_setting(self.settings, "compile") and not eager:
+        self._is_compiled = bool(shared_setting(self.settings, "compile")) and not eager
+        if self._is_compiled:
             compile_networks(recipe)
         self._zero = torch.zeros((), dtype=runtime.dtype, device=runtime.device)
         self._frozen = list(frozen_parts(recipe).values())
@@ -95,7 +96,7 @@ class Updater:
         report, clean_buffers, finished = StepReport(), self.buffers.snapshot(), False
         reported: dict[str, Tensor] = {}
         while not (finished or report.skipped):
-            with self.runtime.fast_cpu_kernels():
+            with self.runtime.fast_cpu_kernels(), compiler_settings() if self._is_compiled else nullcontext():
                 sums, latest, finished = self._differentiate(runs, step, exchange)
             reported |= latest
             if exchange.parts:

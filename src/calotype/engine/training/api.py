@@ -16,7 +16,7 @@ from calotype.engine.contract.registry import RecipeType, find_recipe, name_of, 
 from calotype.engine.contract.samples import Data, DataSource
 from calotype.engine.runtime.console import messages_to_host
 from calotype.engine.runtime.device import Runtime
-from calotype.engine.runtime.distributed import ALONE, Placement, Processes, has_nccl, is_restart
+from calotype.engine.runtime.distributed import ALONE, Placement, Processes, is_restart
 from calotype.engine.runtime.host import preserved_interpreter
 from calotype.engine.runtime.seeding import preserved_generators
 from calotype.engine.step.batches import micro_batch_rows
@@ -26,7 +26,7 @@ from calotype.engine.storage.run_folder import RunFolder, dated_name
 from calotype.engine.training.build import build_training
 from calotype.engine.training.callbacks import EarlyStopping
 from calotype.engine.training.handover import sharing
-from calotype.engine.training.launch import launch
+from calotype.engine.training.launch import CAN_LAUNCH, launch
 from calotype.engine.training.plan import Plan, make_plan
 from calotype.engine.training.request import Request
 from calotype.engine.training.run import run_process
@@ -130,7 +130,9 @@ def dry_run(request: Request) -> dict[str, Any]:
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
     plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), _process_count(request))
     if plan.data or not recipe.needs_data:
-        EarlyStopping.check(build_training(recipe, plan, runtime, ALONE))
+        run = build_training(recipe, plan, runtime, ALONE)
+        EarlyStopping.check(run)
+        return plan.settings | {"accumulate": run.updater.settings.accumulate}
     return plan.settings
 
 
@@ -145,10 +147,12 @@ def _new_folder(recipe: RecipeType) -> str:
 
 
 def _process_count(request: Request) -> int:
+    if (request.processes or 1) > 1 and not CAN_LAUNCH:
+        raise UsageError("calotype cannot start several processes on Windows. Leave out --processes, or use WSL.")
     device = Runtime.choose(request.device, request.precision).device
     if device.type != "cuda":
         return request.processes or 1
     available = torch.cuda.device_count() if device.index is None else 1
     if (request.processes or 1) > available:
         raise UsageError(f"--processes {request.processes} needs a GPU each, but --device offers {available}.")
-    return request.processes or (available if has_nccl() else 1)
+    return request.processes or (available if CAN_LAUNCH else 1)

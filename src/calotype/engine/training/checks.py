@@ -22,6 +22,7 @@ from calotype.engine.step.evaluation import score
 from calotype.engine.step.split_watch import batch_norm_buffers, collected_suspects
 from calotype.engine.storage.load_model import load, open_model
 from calotype.engine.training.api import train
+from calotype.engine.training.launch import CAN_LAUNCH
 from calotype.engine.training.split_checks import SplitRun
 
 _STEPS = 6
@@ -48,7 +49,7 @@ def check_recipe(
 
     A resumed run must match an unbroken one bit for bit, and the saved model must score as it did in training. Two
     micro-batches, and two processes, must give the first losses, the final weights and the final buffers of one whole
-    batch. Choose settings that make a step quick.
+    batch. On Windows, two processes are not tried. Choose settings that make a step quick.
 
     Args:
         recipe: An installed recipe's name, a subclass of `Recipe` (a notebook's too), or "path/to/file.py:Class".
@@ -72,9 +73,10 @@ def check_recipe(
         _check_saved_model(recipe_type, whole, data)
         built = recipe_type(open_model(whole, recipe_type).build())
         _check_accumulation(built, whole, lambda: run("accumulated", accumulate=2))
-        shared = SplitRun(built, whole, run("shared", processes=2), "on two processes")
-        shared.check_first_losses()
-        shared.check_final_state()
+        if CAN_LAUNCH:
+            shared = SplitRun(built, whole, run("shared", processes=2), "on two processes")
+            shared.check_first_losses()
+            shared.check_final_state()
 
 
 def _check_accumulation(recipe: nn.Module, whole: Path, run: Callable[[], Path]) -> None:

@@ -13,6 +13,9 @@ from calotype.errors import CalotypeError
 
 log = logging.getLogger(__name__)
 
+CAN_LAUNCH = os.name != "nt"
+"""Elastic's rendezvous needs libuv, which PyTorch's builds for Windows lack."""
+
 _RESTARTS = 3
 _WORKER = "calotype.engine.training.worker"
 _SECONDS_TO_SAVE = 600
@@ -55,8 +58,6 @@ def _run_ranks(request: Request, count: int, restart: int) -> None:
         "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(_SECONDS_TO_SAVE),
         "TORCHELASTIC_SIGNALS_TO_HANDLE": None,  # Elastic sets this one itself.
     }
-    if os.name == "nt":  # PyTorch is built without libuv there.
-        defaults["USE_LIBUV"] = "0"
     variables = {name: os.environ.get(name, value) for name, value in defaults.items()}
     variables |= {"CALOTYPE_RESTART_COUNT": str(restart), "CALOTYPE_REQUEST": request.to_json()}
     elastic_loggers = [name for name in logging.root.manager.loggerDict if name.startswith("torch.distributed.elastic")]

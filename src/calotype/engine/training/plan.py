@@ -71,7 +71,9 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     if earlier:
         log.info("%s has no checkpoint yet. Its config.yaml holds wherever this command is silent.", folder.path)
     data = request.data or earlier.get("data")
-    return Plan(preset, settings.model_dump(mode="json"), data, init=init, may_split="accumulate" not in asked)
+    return Plan(
+        preset, settings.model_dump(mode="json"), data, init=init, may_split=not earlier and "accumulate" not in asked
+    )
 
 
 def _stored_values(stored: Overrides, recipe: RecipeType) -> Overrides:

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
@@ -40,6 +41,10 @@ def recording(folder: RunFolder, run: TrainingState, callbacks: Callbacks) -> It
         callbacks.call("on_start", folder.path, run.updater.settings.model_dump(mode="json"), run.progress.step)
         yield recorder
         recorder.report()
+        try:
+            recorder.write_models()
+        except InUse as error:
+            raise CalotypeError(f"{error} The latest model is also in {folder.checkpoints}.") from error
         outcome = "finished" if run.progress.step == run.updater.timeline.total_steps else "stopped"
     finally:
         recorder.history.close()
@@ -53,6 +58,7 @@ class Recorder:
         self.history = History(folder, run.progress.step, run.progress.log_sizes)
         self._best = folder.best_validation().get("merit")
         self._missed_best = False
+        self._unwritten: dict[Path, bytes] = {}
         self._reported = time.monotonic()
 
     def step(self, report: StepReport, seconds: float, waited: float) -> None:
@@ -79,9 +85,9 @@ class Recorder:
         shown = result["scores"] or {name: value for name, value in result["losses"].items() if "/" not in name}
         log.info("step %d validation  %s", step, "  ".join(f"{k} {_number(v)}" for k, v in flatten(shown).items()))
         if merit is not None and (self._best is None or merit > self._best):
+            self._unwritten[self.folder.best], self._best = self._model_file(), merit
             with _unless_in_use():
-                write_bytes(self.folder.best, self._model_file())
-                self._best = merit
+                self.write_models()
         if self._best is None and not self._missed_best:
             log.info("There is no %s: %s.", self.folder.best.name, self._why_no_merit())
             self._missed_best = True
@@ -114,13 +120,20 @@ class Recorder:
         model_file = self._model_file()
         groups = {name: group.state() for name, group in updater.groups.items()}
         write_checkpoint(self.folder.checkpoints, Checkpoint(self._header(), progress, weights, groups), model_file)
+        self._unwritten[self.folder.model] = model_file
         with _unless_in_use():
-            write_bytes(self.folder.model, model_file)
+            self.write_models()
         thin_checkpoints(
             self.folder.checkpoints, updater.settings.keep_last, updater.timeline.steps(updater.settings.keep_every)
         )
         if time.monotonic() - self._reported > _SECONDS_PER_REPORT:
             self.report()
+
+    def write_models(self) -> None:
+        """Those that wait for a reader to let go."""
+        for path in list(self._unwritten):
+            write_bytes(path, self._unwritten[path])
+            del self._unwritten[path]
 
     def report(self) -> None:
         self.folder.check_in_place()

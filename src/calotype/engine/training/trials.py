@@ -1,5 +1,6 @@
 """Short trials of a recipe on made-up samples, for `calotype doctor`. Each says what it saw, or raises."""
 
+import math
 import shutil
 import statistics
 import tempfile
@@ -48,7 +49,7 @@ class Trials:
             self._update(updater, batch, step)
             self.runtime.synchronize()
             seconds.append(time.perf_counter() - began)
-        where = f"{_BATCH} samples of {updater.settings.size} px in {self.runtime.precision}"
+        where = f"{_BATCH} samples of {updater.settings.size} px, one at a time, in {self.runtime.precision}"
         return f"{1000 * statistics.median(seconds):,.0f} ms a step and {peak / 2**20:,.1f} MiB, for {where}"
 
     def agreement(self, precision: str, *, compiled: bool = False) -> str:
@@ -56,7 +57,10 @@ class Trials:
         expected = self._update(*self._build(Runtime(optimized=False)), 1)
         runtime = replace(self.runtime, precision=precision)
         found = self._update(*self._build(runtime, {"compile": True} if compiled else {}), 1)
-        gap = max(_gap(found.losses, expected.losses), _gap(found.gradient_norms, expected.gradient_norms))
+        norms = found.gradient_norms
+        if precision == "fp16":  # Its first loss scale may overflow, as it is meant to.
+            norms = {name: norm for name, norm in norms.items() if math.isfinite(norm)}
+        gap = max(_gap(found.losses, expected.losses), _gap(norms, expected.gradient_norms))
         return _judged(
             "from plain PyTorch's losses and gradients on the CPU", gap, _SAME if precision == "fp32" else _SAME_IN_HALF
         )
@@ -78,16 +82,16 @@ class Trials:
     def _settings(self, overrides: Overrides) -> Settings:
         return resolve(self.recipe.settings_type, self.recipe.presets[self.preset], self.recipe.offline, overrides)
 
-    def _build(self, runtime: Runtime, overrides: Overrides | None = None) -> tuple[Updater, Any]:
-        settings = self._settings({"batch_size": _BATCH, **(overrides or {})})
+    def _build(self, runtime: Runtime, overrides: Overrides | None = None) -> tuple[Updater, list[Any]]:
+        settings = self._settings({"batch_size": _BATCH, "accumulate": _BATCH, **(overrides or {})})
         data = self.recipe.made_up_data(settings)
         seed_globals(generator(settings.seed, Stream.WEIGHTS))
         updater = Updater(self.recipe(self.recipe.model_type(settings, data.facts)), runtime)
-        return updater, collate([data.train.example(index) for index in range(_BATCH)])
+        return updater, [collate([data.train.example(index)]) for index in range(_BATCH)]
 
-    def _update(self, updater: Updater, batch: Any, step: int) -> StepReport:
+    def _update(self, updater: Updater, batch: list[Any], step: int) -> StepReport:
         with updater.runtime.gpu_kernels(deterministic=False):
-            report = updater.update([batch], step)
+            report = updater.update(batch, step)
         if report.skipped:
             raise CalotypeError(f"The update of {report.skipped[0]} is not finite at step {step}.")
         return report
@@ -101,7 +105,9 @@ class Trials:
 
 
 def _gap(found: dict[str, float], expected: dict[str, float]) -> float:
-    return max(abs(found[name] - value) for name, value in expected.items()) / max(map(abs, expected.values()))
+    return max((abs(value - expected[name]) for name, value in found.items()), default=0) / max(
+        map(abs, expected.values())
+    )
 
 
 def _distance(first: Path, second: Path) -> float:
