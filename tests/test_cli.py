@@ -12,6 +12,7 @@ import torch
 
 from calotype.engine.contract.registry import recipe_names
 from calotype.engine.storage.model_file import encode_model, read_model
+from tests.runs import toy
 
 
 def test_help_never_imports_torch():
@@ -42,7 +43,7 @@ def test_help_never_imports_torch():
         ("prepare --out x deblur", "RECIPE comes first"),
         ("train deblur --init=", "--init is empty"),
         ("train deblur --processes 64 --device cpu --dry-run", "cannot be split"),
-        ("prepare face x --out y", "nothing to prepare"),
+        (f"prepare {toy('Staged')} x --out y", "nothing to prepare"),
         ("template depth --out y.pdf", "no pages to fill in"),
         ("template font --out y.png", "ends in .pdf"),
     ],
@@ -109,7 +110,8 @@ def test_the_demo_ends_with_a_report_and_commands_that_work(cli, tmp_path):
     assert json.loads(cli(*info, "--json").out)["step"] == 2
 
 
-def test_init_warns_when_the_default_preset_is_for_another_network(cli, tiny_runs):
+def test_init_implies_the_preset_that_is_made_for_its_network(cli, tiny_runs):
     command = "train", "deblur", "--init", tiny_runs.run("deblur"), "--device", "cpu", "--dry-run"
-    assert "Try --preset paper" in cli(*command).err
-    assert "Try --preset" not in cli(*command, "--preset", "small").err
+    implied, named = cli(*command), cli(*command, "--preset", "small")
+    assert "Taking the preset paper" in implied.err and "epochs: 1000" in implied.out
+    assert "Taking the preset" not in named.err and "steps: 3500" in named.out

@@ -125,3 +125,18 @@ def test_an_altered_assignment_gives_valid_settings_or_our_error(text, data):
         assert len(str(error)) > 20
     else:
         assert resolve(ToySettings, json.loads(json.dumps(settings.model_dump(mode="json")))) == settings
+
+
+@pytest.mark.parametrize(
+    ("asked", "width", "batch_size"), [({}, 9, 4), ({"network.width": 3}, 3, 4), ({"accumulate": 6}, 6, 8)]
+)
+def test_a_preset_suits_its_data_unless_the_user_says_otherwise(tmp_path, asked, width, batch_size):
+    class Suited(Staged):
+        @classmethod
+        def suit_preset(cls, preset, root):
+            return {"network.width": 9, "batch_size": 4}
+
+    for steps in (1, 2):
+        run = calotype.train(Suited, tmp_path, tmp_path / "run", settings=asked | {"steps": steps}, device="cpu")
+    settings = calotype.load(run, recipe=Suited).settings
+    assert (settings.network.width, settings.batch_size) == (width, batch_size)

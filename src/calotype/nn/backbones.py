@@ -38,10 +38,13 @@ def load_backbone(name: str, **timm_options: Any) -> nn.Module:
     # The tag picks the config, and with it the normalisation. Without one, timm takes the architecture's default.
     tagged = f"{architecture}.{tag}"
     known = tagged if tagged in timm.models.get_arch_pretrained_cfgs(architecture) else architecture
+    if architecture.startswith("vit_"):
+        timm_options = {"dynamic_img_size": True} | timm_options
     with torch.random.fork_rng(devices=[]):
         network: nn.Module = timm.create_model(known, **timm_options)
-    # Feature extractors turn some dots of a name into underscores, and drop the layers that they do not use.
-    found = {key.replace(".", "_"): tensor for key, tensor in weights.items()}
+    # Feature extractors turn some dots of a name into underscores, drop the layers that they do not use, and
+    # keep a transformer under "model".
+    found = {f"{above}{key}".replace(".", "_"): tensor for key, tensor in weights.items() for above in ("model.", "")}
     chosen = {
         key: found.get(key.replace(".", "_"), tensor)
         for key, tensor in network.state_dict().items()

@@ -128,3 +128,15 @@ def test_accuracy_is_balanced_and_flips_count_only_faces_read_rightly(make_model
     assert scorer.summarise(rows).scores["flip_rate_red"] == pytest.approx(1 / 3)
     three = {name: values[1:] for name, values in rows.items()}
     assert scorer.summarise(three).scores["accuracy_red"] == 0.5
+
+
+def test_a_vision_transformer_scores_at_any_multiple_of_its_patch(tmp_path):
+    torch.manual_seed(0)
+    whole, path = (
+        timm.create_model("vit_tiny_patch16_224", dynamic_img_size=True),
+        tmp_path / "vit_tiny_patch16_224.pth",
+    )
+    torch.save(whole.state_dict(), path)
+    extractor = Extractor(str(path), 32, Runtime())
+    assert extractor(torch.rand(2, 3, 16, 16)).pooled.shape == (2, 192)
+    assert extractor.network.model.pos_embed.equal(whole.pos_embed)

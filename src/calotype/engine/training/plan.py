@@ -62,9 +62,8 @@ def make_plan(request: Request, recipe: RecipeType, folder: RunFolder, runtime: 
     gentler = recipe.fine_tuning if init and not earlier.get("init") else {}
     base = _base(recipe, preset, folder, earlier)
     asked = [key for layer in request.layers for key in flatten(layer)]
-    settings = resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
-    if not (init or earlier or "network.kind" in asked):
-        settings = _suited(request, recipe, preset) or settings
+    suited = None if init or earlier or "network.kind" in asked else _suited(request, recipe, preset)
+    settings = suited or resolve(recipe.settings_type, base, gentler, inherited, *request.layers)
     warn_of_unused(settings, request.layers)
     if settings.init_optimizers and not (init and init.checkpoint):
         raise UsageError("init_optimizers needs --init with a checkpoint: a folder such as RUN/checkpoints/step-N.")

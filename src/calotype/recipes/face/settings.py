@@ -135,27 +135,26 @@ _SMALL: Overrides = {
     "evaluation": {"backbone": "timm/resnet18.a1_in1k", "backbone_size": 128},
 }
 SMALL_ON_FACES: Overrides = {
-    "steps": 3000,
+    "steps": 2500,
     "validate_every": 1000,
     "preview_every": 500,
     "edit_strength": 1.2,
-    "truncation": 0.85,
+    "truncation": 0.75,
     "network": {"kind": "guided", "adjuster": "morph", "filters": (128, 96, 64, 32, 16), "noise": 72, "slope": 0.2},
     "generator": {"optimizer": "muon", "lr": 1.5e-3, "betas": (0.7, 0.99), "schedule": _FADING, "ema": 0.995},
     "discriminator": {"lr": 1e-3, "betas": (0.0, 0.99), "schedule": _FADING, "clip_value": None},
     "loss.l1": 25.0,
     "loss.perceptual": 6.0,
-    "loss.redrawn": 0.7,
+    "loss.redrawn": 0.5,
     "loss.backbone": "timm/mobilenetv3_small_100.lamb_in1k",
-    "loss.backbone_size": 64,
+    "loss.backbone_size": 96,
     "loss.critic": 0.5,
 }
 _PORTRAIT: Overrides = {
-    "steps": 11000,
+    "steps": 7000,
     "size": 96,
     "network.filters": (160, 128, 96, 48, 16),
     "generator.ema": 0.997,
-    "loss.backbone_size": 96,
 }
 _OFFLINE: Overrides = {"evaluation.backbone": PIXELS, "evaluation.probe_backbone": PIXELS}
 _DEMO: Overrides = {

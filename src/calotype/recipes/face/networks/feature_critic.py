@@ -1,5 +1,6 @@
 """A second discriminator, on the features of a frozen network, after Sauer et al., "Projected GANs", 2021."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -30,6 +31,8 @@ class FeatureCritic(nn.Module):
         super().__init__()
         self.size = size
         self.backbone: Any = load_backbone(backbone, features_only=True, out_indices=_STAGES)
+        # On a CPU, depthwise layers pass gradients back far more slowly in bfloat16.
+        self._is_depthwise = any(isinstance(each, nn.Conv2d) and each.groups > 1 for each in self.backbone.modules())
         maps = self._features(torch.zeros(1, 3, size, size))
         self.heads = nn.ModuleList(_Head(features.shape[1], features.shape[2], attributes) for features in maps)
 
@@ -45,9 +48,8 @@ class FeatureCritic(nn.Module):
 
     def _features(self, images: Tensor) -> list[Tensor]:
         images = functional.interpolate(from_signed(images), self.size, mode="bilinear")
-        with full_precision(images):  # On a CPU, depthwise layers pass gradients back far more slowly in bfloat16.
-            maps: list[Tensor] = self.backbone(normalise_for(self.backbone, images))
-        return maps
+        with full_precision(images) if self._is_depthwise else nullcontext():
+            return [at_least_fp32(maps) for maps in self.backbone(normalise_for(self.backbone, images))]
 
 
 class _Head(nn.Module):

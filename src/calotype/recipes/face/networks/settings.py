@@ -49,7 +49,7 @@ class LossSettings(Section):
     redrawn: Annotated[float, Field(gt=0, le=1)] = 1.0
     """The share of drawn images that `l1`, `encoding` and `perceptual` tie to a real one. The rest are drawn freely."""
     backbone: str | None = None
-    """A frozen timm network, by hub name or file, on whose features a second discriminator judges."""
+    """A frozen convolutional network of timm, by hub name or file, on whose features a second discriminator judges."""
     backbone_size: Annotated[int, Field(ge=32, le=1024)] = 128
     """The side to which images are resized for it."""
     critic: Weight = 1.0
