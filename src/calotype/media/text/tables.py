@@ -93,7 +93,8 @@ def read_attributes(path: Path, chosen: Sequence[str] = ()) -> AttributeTable:
 
 
 def column_names(path: Path) -> list[str]:
-    return list(Sheet(path, lambda cell: _Codes(_ANSWERS)[cell] != _OTHER).names)
+    codes = _Codes(_ANSWERS)
+    return list(Sheet(path, lambda cell: codes[cell] != _OTHER).names)
 
 
 def read_partition(path: Path) -> dict[str, int]:
@@ -209,8 +210,13 @@ def _find_fault(columns: _Columns, column: int) -> CalotypeError | None:
     return None
 
 
+def comes_from(attribute: str, column: str) -> bool:
+    """Whether `attribute` names the column or one of its categories, as `hair_red` does of `hair`."""
+    return f"{plain_name(attribute)}_".startswith(f"{plain_name(column)}_")
+
+
 def _is_asked_for(column: str, chosen: Sequence[str], by_default: bool) -> bool:
-    return any(f"{plain_name(name)}_".startswith(f"{plain_name(column)}_") for name in chosen) if chosen else by_default
+    return any(comes_from(name, column) for name in chosen) if chosen else by_default
 
 
 def _is_category(value: str) -> bool:

@@ -13,7 +13,14 @@ from calotype.engine.storage.prepared_data import read_manifest
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES, Skipped, find_files, inside
 from calotype.media.images import survey_images
-from calotype.media.text.tables import AttributeTable, column_names, plain_name, read_attributes, read_partition
+from calotype.media.text.tables import (
+    AttributeTable,
+    column_names,
+    comes_from,
+    plain_name,
+    read_attributes,
+    read_partition,
+)
 from calotype.media.text.workbooks import WORKBOOK_SUFFIXES
 from calotype.recipes.face.classes import read_classes
 from calotype.recipes.face.joining import ambiguity, foreign_folders, index_by_name, lookup, stem_of, without_a_row
@@ -131,9 +138,7 @@ class Collection:
 
 def _left_to_mesh(name: str, labelled: Sequence[str]) -> str | None:
     """The mesh's name for an attribute that it reads and the data does not label."""
-    # A column of categories, such as mouth, gives attributes such as mouth_open.
-    is_labelled = any(f"{plain_name(name)}_".startswith(f"{plain_name(each)}_") for each in labelled)
-    return None if is_labelled else reader_named(name)
+    return None if any(comes_from(name, column) for column in labelled) else reader_named(name)
 
 
 def _read_table(path: Path, attributes: Sequence[str]) -> AttributeTable:

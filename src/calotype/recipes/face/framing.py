@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from calotype.media.faces.detection import default_detector, detect_faces, find_
 from calotype.media.faces.mesh import face_mesh
 
 log = logging.getLogger(__name__)
+
+Face = int | Literal["all"] | None
+"""A number counts from 1 on the left, and None is the largest."""
 
 CELEBA_FRAMING = (1.6, 0.1)
 """A training image's side, and the height of its centre above the face's, both in sides of the detector's box."""
@@ -44,18 +47,10 @@ def measure_framing(images: Iterable[np.ndarray]) -> list[float]:
     return [round(float(value), 2) for value in np.median(framings, axis=0)]
 
 
-class Choice(NamedTuple):
-    """Which of a photo's faces are meant. By default, the largest."""
-
-    search: bool = True
-    face: int | Literal["all"] | None = None
-    """A number counts from 1 on the left."""
-    box: Box | None = None
-
-
-def locate(photo: np.ndarray, size: int, framing: Sequence[float], choice: Choice) -> list[Box]:
+def locate(
+    photo: np.ndarray, size: int, framing: Sequence[float], *, search: bool, face: Face, box: Box | None
+) -> list[Box]:
     """The squares to edit. A photo that is no larger than a training image is taken to be framed like one."""
-    search, face, box = choice
     if [not search, face is not None, box is not None].count(True) > 1:
         raise UsageError("--face, --box and --no-crop each say where the face is. Give only one of them.")
     if box:
@@ -100,7 +95,7 @@ def put_back(photo: np.ndarray, box: Box, edited: np.ndarray, *, keep_detail: bo
     With `keep_detail` only the change is enlarged, so the photo keeps what is too fine for the networks.
     """
     face = resize(edited, box.side, box.side)
-    if keep_detail:
+    if keep_detail and len(edited) != box.side:
         before = resize(crop(photo, box, len(edited)), box.side, box.side)
         face = (crop(photo, box, box.side) + face.astype(np.int16) - before).clip(0, 255).astype(np.uint8)
     whole = box == (0, 0, len(photo)) and photo.shape == face.shape

@@ -4,7 +4,7 @@ import difflib
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from calotype.media.images import as_rgb
 from calotype.media.text.tables import plain_name
 from calotype.nn.pictures import from_signed, signed_from_pixels, to_pixels
 from calotype.recipes.face.categories import usual_labels, with_rivals
-from calotype.recipes.face.framing import Choice, around_mesh, locate, put_back
+from calotype.recipes.face.framing import Face, around_mesh, locate, put_back
 from calotype.recipes.face.graphs import drawing_graph, editing_graph
 from calotype.recipes.face.networks import ADJUSTERS, KINDS
 from calotype.recipes.face.networks.base import Adjuster
@@ -36,7 +36,6 @@ _PIXELS_PER_GPU_BATCH = 2**21
 _LARGEST_IN_SWEEP = 384
 
 Attributes = Mapping[str, float] | None
-Face = int | Literal["all"] | None
 Square = tuple[int, int, int] | None
 
 
@@ -221,7 +220,7 @@ class FaceModel(Model[FaceSettings]):
         if isinstance(face, str) and face != "all":
             raise UsageError(f'`face` should be a whole number or "all", not {face!r}.')
         square = None if box is None else Box.parse(",".join(str(round(number)) for number in box))
-        return locate(photo, self.settings.size, self.facts["framing"], Choice(crop, face, square))
+        return locate(photo, self.settings.size, self.facts["framing"], search=crop, face=face, box=square)
 
     def _cut(self, photo: np.ndarray, box: Box, size: int) -> Tensor:
         face = torch.from_numpy(boxes.crop(photo, box, size))[None]
