@@ -3,13 +3,16 @@ CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS))
 
-.PHONY: demo test lint bench install cpu-torch lock
+.PHONY: demo test test-spawn lint bench install cpu-torch lock
 
 demo: .venv/.demo
 	$(BIN)/calotype demo
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-spawn:
+	PYTHONPATH=$(CURDIR)/tests/spawn $(MAKE) test
 
 lint: install
 	$(BIN)/ruff check .

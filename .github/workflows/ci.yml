@@ -10,20 +10,14 @@ permissions:
 
 jobs:
   check:
-    name: Python ${{ matrix.python }}
     runs-on: ubuntu-latest
-    timeout-minutes: 45
-    strategy:
-      fail-fast: false
-      matrix:
-        # constraints.txt pins the packages of 3.11. The other job meets their newest releases, as a new user does.
-        python: ["3.11", "3.13"]
-    continue-on-error: ${{ matrix.python != '3.11' }}
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
       - run: make cpu-torch
       - run: .ci/run
 

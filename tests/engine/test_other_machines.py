@@ -1,5 +1,6 @@
 """GPUs and Windows, as far as they can be played on a Linux CPU."""
 
+import math
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,17 @@ def test_a_batch_is_split_to_fit_and_the_split_is_stored(tmp_path, monkeypatch, 
     by_hand = train(Wide, tmp_path / "by-hand", steps=4, accumulate=parts)
     assert_same_run(split, by_hand)
     assert_same_run(split, whole, 1e-4)
+
+
+def test_a_dry_run_splits_one_processs_share(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting_memory, "room_on", lambda device: 6 * 2**20)
+    monkeypatch.setattr(api, "find_recipe", lambda name: Wide)
+    alone, shared = (
+        api.dry_run(Request(recipe="wide", data=str(tmp_path), device="cpu", precision="fp32", processes=count))
+        for count in (1, 2)
+    )
+    assert shared["accumulate"] == math.ceil(alone["accumulate"] / 2) < alone["accumulate"]
+    assert shared["batch_size"] == alone["batch_size"]
 
 
 def test_a_chosen_accumulate_is_kept(tmp_path, monkeypatch):

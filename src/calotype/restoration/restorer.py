@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from calotype.engine.runtime.allocator import release_freed_memory
+from calotype.engine.runtime.pieces import Pieces
 from calotype.errors import UsageError
 from calotype.media.files.progress import with_progress
 from calotype.media.images import Picture
@@ -22,6 +23,7 @@ from calotype.restoration.settings import scale_of
 from calotype.restoration.tiling import Footprint, spans
 
 MOST_STRENGTH = 2.0
+SMALLEST_TILE = 32
 _WAYS = list(product(range(4), ([], [3])))  # Quarter turns, and flipped axes.
 _HUGE_PIXELS = 10_000_000
 
@@ -47,6 +49,7 @@ class Restorer:
             raise UsageError(f"A tile cannot be {self.tile} pixels wide. Give a side such as 512, or none.")
         if not 0 <= self.strength <= MOST_STRENGTH:
             raise UsageError(f"The strength cannot be {self.strength:g}. Give a number from 0 to {MOST_STRENGTH:g}.")
+        self._tiles = Pieces()
 
     @property
     def scale(self) -> int:
@@ -83,6 +86,13 @@ class Restorer:
             stride = math.lcm(stride, self.footprint.period)
             halo = self.footprint.halo(stride)
             tile = self.tile or self.footprint.tile(count, height, width, stride, self.model.runtime.device)
+        in_tiles = partial(self._in_tiles, images, halo=halo, stride=stride)
+        if not self.footprint:
+            return in_tiles(tile)
+        return self._tiles.fit(in_tiles, min(tile, max(height, width)), least=max(stride, SMALLEST_TILE))
+
+    def _in_tiles(self, images: Tensor, tile: int, *, halo: int, stride: int) -> Tensor:
+        count, _, height, width = images.shape
         result = images.new_empty(count, height * self.scale, width * self.scale, 3).permute(0, 3, 1, 2)
         tiles = list(product(spans(height, tile, halo, stride), spans(width, tile, halo, stride)))
         for rows, columns in with_progress(tiles, len(tiles), "Tiles"):

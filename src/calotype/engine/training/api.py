@@ -1,5 +1,6 @@
 """`train`: the one entry to training, from Python and from the command line."""
 
+import math
 import multiprocessing
 import signal
 from collections.abc import Mapping, Sequence
@@ -130,7 +131,9 @@ def dry_run(request: Request) -> dict[str, Any]:
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
     plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), _process_count(request))
     if plan.data or not recipe.needs_data:
-        run = build_training(recipe, plan, runtime, ALONE)
+        share = math.ceil(plan.settings["batch_size"] / _process_count(request))
+        one_process = replace(plan, settings=plan.settings | {"batch_size": share})
+        run = build_training(recipe, one_process if plan.may_split else plan, runtime, ALONE)
         EarlyStopping.check(run)
         return plan.settings | {"accumulate": run.updater.settings.accumulate}
     return plan.settings

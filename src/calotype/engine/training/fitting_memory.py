@@ -1,13 +1,10 @@
 """Choosing how many micro-batches make a batch fit a GPU."""
 
-import gc
 import logging
 import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
-
-import torch
 
 from calotype.engine.config.settings import Settings
 from calotype.engine.contract.model import Facts
@@ -16,6 +13,7 @@ from calotype.engine.contract.samples import Samples
 from calotype.engine.runtime.device import Runtime
 from calotype.engine.runtime.distributed import Processes
 from calotype.engine.runtime.memory import GIB, measured, room_on
+from calotype.engine.runtime.pieces import free_memory
 from calotype.engine.step.batches import StepBatches, steps_per_epoch
 from calotype.engine.step.update import Updater
 from calotype.errors import CalotypeError, is_out_of_memory
@@ -77,9 +75,7 @@ def _estimate(trial: Callable[[int], _Need], room: int) -> _Need | None:
             failure = str(error)
             if is_out_of_memory(error):
                 need = need or _Need(0, math.inf)
-        gc.collect()
-        if torch.accelerator.is_available():
-            torch.accelerator.empty_cache()
+        free_memory()
     if need is None:
         log.warning("The batch is not split to fit the device, since a trial on two samples failed: %s", failure)
     return need

@@ -21,10 +21,12 @@ from calotype.recipes.deblur.convert import deblurring_parts, read_original
 from calotype.recipes.deblur.demo import make_demo
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.loss_string import parse_loss
+from calotype.recipes.deblur.networks import KINDS
 from calotype.recipes.deblur.networks.discriminator import Discriminator
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.scoring import DeblurScorer
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
+from calotype.recipes.deblur.shake.simulation import simulate
 from calotype.restoration.architectures import recognise
 from calotype.restoration.recipe import Spandrel, adopted
 
@@ -90,7 +92,12 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
 
     @classmethod
     def made_up_data(cls, settings: DeblurSettings) -> Data:
-        pairs = np.random.default_rng(0).uniform(0, 255, (8, 2, settings.size, settings.size, 3)).astype(np.float32)
+        random = np.random.default_rng(0)
+        if KINDS[settings.network.kind].needs_kernel:
+            side = settings.size + settings.data.shake // 2 * 2
+            scenes = random.uniform(0, 255, (8, side, side, 3)).astype(np.float32)
+            return Data([simulate(scene, settings.data.shake, random) for scene in scenes])
+        pairs = random.uniform(0, 255, (8, 2, settings.size, settings.size, 3)).astype(np.float32)
         return Data([data.Pair(*pair) for pair in pairs])
 
     @classmethod

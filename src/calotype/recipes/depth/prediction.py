@@ -1,6 +1,7 @@
 """Completing one frame, from Python and for the commands."""
 
 import itertools
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.engine.runtime.pieces import Pieces
 from calotype.errors import CalotypeError
 from calotype.media.depth import as_metres
 from calotype.media.files.log_once import log_once
@@ -16,9 +18,10 @@ from calotype.recipes.depth.networks import KINDS, fitting
 from calotype.recipes.depth.networks.base import Estimate, TrainedOn
 from calotype.recipes.depth.readings import check_shapes, rescale, typical_depth
 from calotype.recipes.depth.settings import SMALLEST_SIDE, DepthSettings
-from calotype.restoration.tiling import spans
+from calotype.restoration.tiling import round_up, spans
 
-_TILE, _TILE_MARGIN = 512, 96  # Multiples of 32, so that every tile is pooled on the frame's own grid.
+_GRID = 32
+_TILE, _TILE_MARGIN = 512, 96  # Multiples of the grid, so that every tile is pooled as the whole frame would be.
 _TOLERANCE = 0.05  # Of a pixel's depth.
 
 
@@ -121,18 +124,25 @@ class DepthModel(Model[DepthSettings]):
         }
 
     def _estimate(self, colour: np.ndarray, metres: np.ndarray, raw: bool) -> Estimate:
-        if raw:
-            return self._run_in_tiles(colour, metres)
-        return self.network.complete(colour, metres, self._run, self._trained_on)
+        pieces = Pieces()
 
-    def _run_in_tiles(self, colour: np.ndarray, metres: np.ndarray) -> Estimate:
-        if metres.size <= fitting.MOST_PIXELS:
+        def run(colour: np.ndarray, metres: np.ndarray) -> Estimate:
+            tile = _TILE if raw and metres.size > fitting.MOST_PIXELS else max(metres.shape)
+            return pieces.fit(partial(self._run_in_tiles, colour, metres, raw=raw), tile, least=_TILE_MARGIN)
+
+        return run(colour, metres) if raw else self.network.complete(colour, metres, run, self._trained_on)
+
+    def _run_in_tiles(self, colour: np.ndarray, metres: np.ndarray, tile: int, *, raw: bool) -> Estimate:
+        if tile >= max(metres.shape):
             return self._run(colour, metres)
         maps = np.empty((len(Estimate._fields), *metres.shape), metres.dtype)
-        rows, columns = (spans(side, _TILE, _TILE_MARGIN, stride=_TILE) for side in metres.shape)
+        rows, columns = (spans(side, tile, _TILE_MARGIN, stride=round_up(tile, _GRID)) for side in metres.shape)
         for row, column in itertools.product(rows, columns):
-            tile = np.stack(self._run(colour[row.read, column.read], metres[row.read, column.read]))
-            maps[:, row.write, column.write] = tile[:, row.keep, column.keep]
+            readings = metres[row.read, column.read]
+            if not (raw or readings.any()):
+                raise MemoryError("A piece that fits holds no reading.")
+            part = np.stack(self._run(colour[row.read, column.read], readings))
+            maps[:, row.write, column.write] = part[:, row.keep, column.keep]
         return Estimate(*maps)
 
     def _run(self, colour: np.ndarray, metres: np.ndarray) -> Estimate:

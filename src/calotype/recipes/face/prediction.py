@@ -13,6 +13,7 @@ from torch import Tensor
 
 from calotype.engine.config.resolve import resolve
 from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.engine.runtime.pieces import Pieces
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.faces import boxes
 from calotype.media.faces.boxes import Box
@@ -108,6 +109,7 @@ class FaceModel(Model[FaceSettings]):
         noises, chances = np.random.RandomState(seed), np.random.default_rng(seed)
         room = _PIXELS_PER_BATCH.get(self.runtime.device.type, _PIXELS_PER_GPU_BATCH)
         batch = max(room // (len(targets) * self.settings.size**2), 1)
+        pieces = Pieces()
         for first in range(0, count, batch):
             numbers = np.arange(first, min(first + batch, count))
             noise = noises.normal(size=(len(numbers), self.settings.network.noise))
@@ -117,7 +119,7 @@ class FaceModel(Model[FaceSettings]):
                 values = np.where(np.isnan(targets), labels[numbers % len(labels), None], targets)
             values = values.reshape(-1, len(self.attributes))
             with self.inference():
-                images = self.sample(self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
+                images = pieces.by_rows(self.sample, self._tensor(noise.repeat(len(targets), 0)), self._tensor(values))
             for strip in np.split(to_pixels(from_signed(images)), len(numbers)):
                 yield np.hstack(list(strip))
 

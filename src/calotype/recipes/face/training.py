@@ -27,7 +27,7 @@ from calotype.recipes.face.convert import read_original
 from calotype.recipes.face.data import CodedPair, Faces, Pair
 from calotype.recipes.face.demo import make_demo
 from calotype.recipes.face.fitting import fit_to_meshes, lasting_facts
-from calotype.recipes.face.networks import ADJUSTERS, KINDS
+from calotype.recipes.face.networks import ADJUSTERS, KINDS, shapes
 from calotype.recipes.face.networks.base import Network, StepImages, Terms
 from calotype.recipes.face.networks.feature_critic import FeatureCritic
 from calotype.recipes.face.networks.labels import NO, YES, soften
@@ -233,7 +233,11 @@ class Face(Recipe[FaceSettings, FaceModel]):
         images = random.integers(256, size=(8, 2, settings.size, settings.size, 3), dtype=np.uint8)
         labels = random.integers(2, size=(8, 2, len(PAPER_ATTRIBUTES))).astype(np.float32)
         pairs = [Pair(both[0], own[0], both[1], own[1]) for both, own in zip(images, labels, strict=True)]
-        return Data(pairs, facts={"attributes": list(PAPER_ATTRIBUTES)})
+        facts: Facts = {"attributes": list(PAPER_ATTRIBUTES)}
+        if KINDS[settings.network.kind].needs_meshes:
+            rows = 2 + len(PAPER_ATTRIBUTES) + shapes.SHAPE_MODES
+            facts[shapes.FACT] = random.uniform(-0.1, 0.1, (rows, 2 * len(shapes.GUIDES))).tolist()
+        return Data(pairs, facts=facts)
 
     @classmethod
     def convert(cls, original: Path, overrides: Overrides) -> Converted:

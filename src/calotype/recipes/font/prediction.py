@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from calotype.engine.contract.model import Facts, Graph, Model
+from calotype.engine.runtime.pieces import Pieces
 from calotype.errors import CalotypeError
 from calotype.media.files.progress import with_progress
 from calotype.nn.pictures import to_pixels
@@ -117,13 +118,19 @@ class FontModel(Model[FontSettings]):
     ) -> Iterator[tuple[str, Grey]]:
         """Draw each character of `mapping`. Each reference is encoded once."""
         rows = {name: row for row, name in enumerate(references)}
+        pieces, generator = Pieces(), self.generator
         with self.inference():
-            styles = torch.cat([self.generator.encode(batch) for _, batch in self._batches(references, list(rows))])
+            batches = self._batches(references, list(rows))
+            styles = torch.cat([pieces.by_rows(generator.encode, batch) for _, batch in batches])
+
+        def glyphs(batch: Tensor, chosen: Tensor) -> Tensor:
+            return generator.draw(generator.encode_content(batch), styles[chosen]).glyphs
+
         for _, alike in groupby(mapping, lambda character: len(mapping[character])):
             for characters, batch in self._batches(content, list(alike)):
                 chosen = torch.tensor([[rows[name] for name in mapping[each]] for each in characters])
                 with self.inference():
-                    drawn = self.generator.draw(self.generator.encode_content(batch), styles[chosen]).glyphs
+                    drawn = pieces.by_rows(glyphs, batch, chosen)
                 yield from zip(characters, to_pixels(drawn)[..., 0], strict=True)
 
     def _batches(self, glyphs: Mapping[str, Grey], names: list[str]) -> Iterator[tuple[list[str], Tensor]]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from calotype.engine.runtime.pieces import Pieces
 from calotype.media.files.background import batched, read_ahead
 from calotype.recipes.reenact.inspection import Inspection
 from calotype.recipes.reenact.modes import Manner
@@ -44,15 +46,29 @@ class Animator:
         drives = zip(*map(self._drives, drivers), strict=False)  # A still goes on for ever.
         batches = zip(self._watch(source, as_source=True), drives, strict=False)
         all_still = all(take.still for take in (source, *drivers))
-        inspection = Inspection()
+        inspection, pieces = Inspection(), Pieces()
         for (shots, portrait), driven in islice(batches, 1 if all_still else None):
-            with self.inference():
-                moved, distances = self._move(portrait, driven[0], driven[-1])
-                frames = self.generator.frames(moved, shots * len(distances) if source.still else shots)
+            frames, distances = pieces.fit(partial(self._draw, source, shots, portrait, driven), FRAMES_PER_BATCH)
             inspection.note(shots, frames, distances)
             yield from frames
         if self.generator.learns:
             inspection.report()
+
+    def _draw(
+        self, source: Take, shots: list[Shot], portrait: Portrait, driven: tuple[_Drive, ...], at_once: int
+    ) -> tuple[list[np.ndarray], list[float]]:
+        """Return a batch's frames and distances."""
+        count = max(len(shots), *(len(drive.motions) for drive in driven))
+        frames, distances = list[np.ndarray](), list[float]()
+        for rows in (slice(first, first + at_once) for first in range(0, count, at_once)):
+            drives = [drive._replace(motions=drive.motions.expand(count, -1)[rows]) for drive in driven]
+            with self.inference():
+                if not source.still and at_once < count:
+                    portrait = self.generator.watch(source, as_source=True)(shots[rows])
+                moved, moves = self._move(portrait, drives[0], drives[-1])
+                frames += self.generator.frames(moved, shots * len(moves) if source.still else shots[rows])
+            distances += moves
+        return frames, distances
 
     def _watch(self, take: Take, *, as_source: bool) -> Iterator[tuple[list[Shot], Portrait]]:
         watch = self.generator.watch(take, as_source=as_source)
@@ -69,12 +85,11 @@ class Animator:
 
     def _move(self, source: Portrait, expression: _Drive, pose: _Drive) -> tuple[Portrait, list[float]]:
         """Return the moved source, and how far from its own motion each frame was asked to go."""
-        count = max(len(source.motion), len(expression.motions), len(pose.motions))
-        manner, moved, distances = self.manner, source, torch.zeros(count)
+        manner, moved, distances = self.manner, source, torch.zeros(len(pose.motions))
         for part, drive, strength in (("expression", expression, manner.expression), ("pose", pose, manner.pose)):
             if not strength:
                 continue
-            driven = drive.motions.expand(count, -1)
+            driven = drive.motions
             motions = self.generator.retarget(source.motion, driven, drive.opening, relative=manner.relative)
             motions = source.motion.lerp(motions, strength)
             moved = moved.with_pose(motions) if part == "pose" else moved.with_expression(motions)

@@ -24,7 +24,7 @@ from calotype.recipes.deblur.shake.search import Search
 from calotype.recipes.deblur.shake.undoing import LARGEST_TILE, changes
 from calotype.recipes.deblur.shake.windows import shrunk
 from calotype.restoration.files import Plan
-from calotype.restoration.restorer import Restorer, from_floats
+from calotype.restoration.restorer import SMALLEST_TILE, Restorer, from_floats
 
 log = logging.getLogger(__name__)
 
@@ -100,9 +100,10 @@ class ShakeRestorer(Restorer):
         if verdict is not Verdict.SHAKEN and not self._is_fading():
             self._amount(verdict)
             return original
-        tile = min(self.tile or LARGEST_TILE, LARGEST_TILE)
         deconvolve = partial(self._deconvolve, self._field.gamma)
-        change, gains = changes(deconvolve, shrunk(image, self._field.scale), self._field, tile).split(3, 1)
+        in_tiles = partial(changes, deconvolve, shrunk(image, self._field.scale), self._field)
+        tile = min(self.tile or LARGEST_TILE, LARGEST_TILE)
+        change, gains = self._tiles.fit(in_tiles, tile, least=SMALLEST_TILE).split(3, 1)
         if verdict is Verdict.SHAKEN and gains.mean() < _LEAST_GAIN:
             verdict = Verdict.UNSURE
         amount = self._amount(verdict) * self.strength

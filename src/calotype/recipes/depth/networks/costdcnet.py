@@ -49,10 +49,12 @@ class CostDCNet(DepthNetwork):
         self.unet = VolumeUNet(2 * settings.features, settings.volume_widths)
 
     def forward(self, pixels: Tensor, depth: Tensor) -> Tensor:
+        # Counting the points waits for the device, which costs little while nothing else is queued.
+        with full_precision(depth):
+            points = self.point_encoder(depth)
         colour = pixels.to(depth.dtype) / 255
         image = self.image_encoder(torch.cat([colour, depth[..., None]], 3).movedim(3, 1))
-        with full_precision(depth):
-            points = self.point_encoder(depth).to(image.dtype)
+        points = points.to(image.dtype)
         cost = self.unet(join(gate(points) * image[:, :, None], points))
         with full_precision(depth):
             dense = self.read_out(colour.movedim(3, 1), depth, image, cost)

@@ -124,10 +124,11 @@ class PointEncoder(nn.Module):
 
     def forward(self, depth: Tensor) -> Tensor:
         sites, rows = find_sites(depth, self.planes, self.spacing)
+        half = sites.halved()
+        quarter = half.halved()
         table = sites.neighbours(sites)
         first, *strided = self.blocks
         rows = first(self.stem(rows, table).relu(), table, table)
-        for block in strided:
-            finer, sites = sites, sites.halved()
-            rows = block(rows, finer.neighbours(sites, stride=2), sites.neighbours(sites))
-        return sites.dense(rows @ self.head)
+        for block, finer, coarser in zip(strided, (sites, half), (half, quarter), strict=True):
+            rows = block(rows, finer.neighbours(coarser, stride=2), coarser.neighbours(coarser))
+        return quarter.dense(rows @ self.head)
