@@ -138,6 +138,7 @@ def yunet_stand_in(path, side=64):
 
 
 def test_yunets_cells_become_boxes_in_the_pictures_own_pixels(tmp_path):
+    pytest.importorskip("onnxruntime")
     detector = load_detector(yunet_stand_in(tmp_path / "yunet.onnx"))
     assert detector(np.full((96, 128, 3), (0, 0, 255), np.uint8)) == [Box.around(80, 40, 48)]
     assert detector(np.full((96, 128, 3), (255, 0, 0), np.uint8)) == []

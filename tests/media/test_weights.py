@@ -40,6 +40,13 @@ def test_training_leftovers_may_lie_beside_the_weights(saved):
     assert_right(read_tensors(path))
 
 
+def test_an_old_file_keeps_its_types_views_and_shared_storages(saved):
+    whole = torch.arange(600.0)
+    content = {"whole": whole, "view": whole[7:19].view(3, 4).T, "count": torch.tensor(5), "empty": torch.ones(0)}
+    content |= {f"half {n}": torch.nn.Parameter(torch.full((3,), n).half()) for n in range(70)}
+    torch.testing.assert_close(read_tensors(saved(content)), content, rtol=0, atol=0)
+
+
 def test_safetensors_are_known_by_content(tmp_path):
     save_file(WEIGHTS, tmp_path / "net.bin")
     assert_right(read_tensors(tmp_path / "net.bin"))

@@ -4,6 +4,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from os.path import commonpath
 from pathlib import Path
@@ -37,7 +38,7 @@ def check_outputs(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bo
     try:
         for folder in {target.parent for target in targets}:
             _check_folder(folder)
-        existing = [target for target in targets if target.exists()]
+        existing = [target for target in targets if _is_taken(target)]
         protected = {_identity(path) for path in inputs if path.exists()} if existing else set()
     except OSError as error:
         raise CalotypeError(f"Cannot use {error.filename}: {error.strerror}. Choose another --out.") from error
@@ -195,6 +196,13 @@ def _distinct_names(wanted: Sequence[tuple[Path, str]]) -> list[Path]:
         names[index] = next(candidate for candidate in candidates if comparable(str(candidate)) not in taken)
         taken.add(comparable(str(names[index])))
     return names
+
+
+def _is_taken(path: Path) -> bool:
+    """Since Python 3.14, `exists` would hide a name that is too long."""
+    with suppress(FileNotFoundError):
+        return bool(path.stat())
+    return False
 
 
 def _identity(path: Path) -> object:

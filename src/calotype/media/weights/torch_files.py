@@ -18,6 +18,7 @@ from torch import Tensor
 from calotype.errors import CalotypeError
 from calotype.media.files.finding import open_file, utf8_path
 from calotype.media.files.limits import CHECKPOINT_ALLOWANCE_BYTES, MAX_CHECKPOINT_EXPANSION, MEGABYTE
+from calotype.media.weights.legacy_torch import as_archive
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,6 @@ _HARMLESS: list[Any] = [
     (_NUMPY_SCALAR, "numpy.core.multiarray.scalar"),
 ]
 _HARMLESS += [type(np.dtype(code)) for code in "?ilqfd"]
-_LEGACY_PICKLES = 4  # The old format: a magic number, a version, the machine, then the content.
 
 
 def read_torch_file(path: Path) -> Any:
@@ -88,15 +88,12 @@ def unwrap_tensors(content: Any, source: str | Path) -> dict[str, Tensor]:
 
 
 def _unpickle(path: Path, *, zipped: bool) -> Any:
-    with path.open("rb") as file:
-        if zipped:
-            _check_archive(file, path)
-        else:
-            for _ in range(_LEGACY_PICKLES):
-                _check_pickle(file)
-        file.seek(0)
-        with torch.serialization.safe_globals(_HARMLESS), warnings.catch_warnings(action="ignore"):
-            content = torch.load(file, map_location="cpu", weights_only=True)
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        archive = file if zipped else as_archive(file)
+        _check_archive(archive, path)
+        archive.seek(0)
+        with torch.serialization.safe_globals(_HARMLESS):
+            content = torch.load(archive, map_location="cpu", weights_only=True)
     tensors = list(_tensors_in(content))
     _check_claim(sum(tensor.numel() * tensor.element_size() for tensor in tensors), path)
     if any(tensor.is_meta or tensor.layout != torch.strided for tensor in tensors):
