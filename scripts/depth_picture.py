@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 from scipy.ndimage import maximum_filter
 from skimage.data import stereo_motorcycle
 
 import calotype
+from calotype.media.images.labels import labelled
 from calotype.recipes.depth.pictures import colour_depth
 from calotype.recipes.depth.readings import rescale, resize
 from calotype.recipes.depth.scoring import fill_linear
@@ -20,12 +21,6 @@ LABELS_AND_DOTS = {
     "zones": ("8 x 8 zones", 7),
     "quarter": ("A quarter of the size", 2),
 }
-
-
-def labelled(pixels: np.ndarray, text: str) -> np.ndarray:
-    image = Image.fromarray(pixels).convert("RGB")
-    ImageDraw.Draw(image).text((6, 4), text, "white", font_size=15, stroke_width=2, stroke_fill="black")
-    return np.array(image)
 
 
 if __name__ == "__main__":

@@ -91,4 +91,4 @@ def tiny_runs(tmp_path_factory):
 def quick_reports(request, monkeypatch):
     """Drawing curves takes far longer than a tiny run, so only tests of the report do it."""
     if "report" not in request.node.name:
-        monkeypatch.setattr("calotype.engine.reporting.report.draw_curves", lambda charts: b"")
+        monkeypatch.setattr("calotype.engine.reporting.report.draw_chart", lambda *_: b"")

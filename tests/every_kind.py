@@ -48,7 +48,7 @@ CASES = {name: (recipe, settings | FURTHER_SETTINGS.get(name, {})) for name, rec
 
 if __name__ == "__main__":
     out, data_by_case = Path(sys.argv[1]), json.loads(sys.argv[2])
-    calotype.engine.reporting.report.draw_curves = lambda charts: b""
+    calotype.engine.reporting.report.draw_chart = lambda *_: b""
     for case, data in data_by_case.items():
         recipe, settings = CASES[case]
         settings = settings | {"steps": 6, "workers": 0}

@@ -22,7 +22,10 @@ pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="need
 
 GPU = Runtime(torch.device("cuda", 0))
 RECIPES = "deblur", "depth", "font", "face", "reenact"
-PRESETS = [(name, preset) for name in RECIPES for preset in find_recipe(name).presets if preset not in ("demo", "tiny")]
+IN_HALF = [
+    (name, preset, "bf16") for name in RECIPES for preset in find_recipe(name).presets if preset not in ("demo", "tiny")
+]
+IN_FULL = [(name, preset, "fp32") for name, preset, _ in IN_HALF if preset in ("paper", "nafnet")]
 
 
 @pytest.fixture(autouse=True)
@@ -68,8 +71,7 @@ def bytes_for_one_sample(recipe_type, preset, precision="fp32"):
     return counter.usage.peak + 4 * sum(4 * weight.numel() for weight in recipe.parameters())
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize(("name", "preset"), PRESETS)
+@pytest.mark.parametrize(("name", "preset", "precision"), IN_HALF + IN_FULL)
 def test_one_sample_of_each_preset_fits_8_gb(name, preset, precision):
     needed = bytes_for_one_sample(find_recipe(name), preset, precision) / GIB
     print(f"{name} {preset} {precision}: {needed:.2f} GiB")

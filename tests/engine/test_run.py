@@ -6,9 +6,11 @@ import shlex
 import zipfile
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import calotype
+from calotype.engine.reporting.verdict import meaning_of, verdict
 from calotype.engine.storage.load_model import open_model
 from tests.engine import toys
 from tests.runs import ON_CPU, latest_step, metrics, saved_steps, tensors, toy
@@ -29,8 +31,38 @@ def test_a_run_folder_holds_all_its_files(train):
 def test_the_report_stands_alone_and_keeps_names_as_text(train):
     page = (train("<b>&run").folder / "report.html").read_text()
     assert "&lt;b&gt;&amp;run" in page and "<b>" not in page
-    assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png", "data:image/svg"]
+    assert {source[:14] for source in re.findall(r'src="([^"]*)', page)} == {"data:image/png", "data:image/svg"}
     assert "<th>model<th>copy" in page and "Conv2d 3x3 3→6" in page
+    assert "error<small>lower is better" in page and "starting model" not in page
+    assert 'alt="learning rate by step"' in page and 'alt="gradient norm by step"' in page
+
+
+def test_a_fine_tune_is_held_against_the_model_that_it_began_from(train):
+    first = train("first", "--steps", 30, generator__ema="null").folder
+    began = metrics(first)[-1]["validation"]["scores"]["error"]
+    for steps in (2, 4):  # A resumed run remembers it.
+        spoilt = train("tuned", "--init", first, "--steps", steps, generator__lr=5, generator__ema="null").folder
+        page = (spoilt / "report.html").read_text()
+        assert "Training did not help." in page and f"worse than the starting model, which scores {began:.4g}." in page
+    assert "<th>starting model" in page and metrics(spoilt)[0]["step"] == 1
+
+
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        (
+            {0: 30.0, 5: 29.3, 9: 29.0},
+            ["did not help", "0.7 dB worse than the starting model", "0.3 dB worse than the best"],
+        ),
+        ({0: 20.0, 9: 21.5}, ["Training helped", "1.5 dB better than the starting", "0.9 dB worse than the strongest"]),
+        ({5: 21.0, 9: 22.0}, ["does not beat its baselines", "strongest baseline, unsharp", "1 dB better than step 5"]),
+        ({9: 25.0}, ["Training helped", "is 25 dB, at step 9", "2.6 dB better than the strongest"]),
+    ],
+)
+def test_the_verdict_compares_what_matters(scores, said):
+    chart = {"validation": scores, "input": {9: 22.1}, "unsharp": {9: 22.4}}
+    text = " ".join(verdict("aligned_psnr", chart, meaning_of("aligned_psnr", None)))
+    assert [words for words in said if words not in text] == []
 
 
 def test_validation_covers_its_whole_split_and_picks_the_best_weights(train):

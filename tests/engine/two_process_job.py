@@ -21,7 +21,7 @@ def train(name, folder, **options):
 
 if __name__ == "__main__":
     out = Path(sys.argv[1])
-    calotype.engine.reporting.report.draw_curves = lambda charts: b""
+    calotype.engine.reporting.report.draw_chart = lambda *_: b""
     for case in CASES:
         train(case, out / case)
     train("Normed", out / "begun-on-two", minutes=1e-9)

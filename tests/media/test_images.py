@@ -185,7 +185,9 @@ def test_a_grey_profile_is_applied_and_not_carried(saved):
 
 
 def test_deep_pixels_are_converted_before_they_are_rounded(saved):
-    path = saved(deep_tiff(np.full((2, 2, 3), 100, np.uint16), iccprofile=imagecodecs.cms_profile("linearrgb")))
+    primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]
+    linear = imagecodecs.cms_profile("rgb", whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=1.0)
+    path = saved(deep_tiff(np.full((2, 2, 3), 100, np.uint16), iccprofile=linear))
     assert (read_rgb(path) == round(100 / 65535 * 12.92 * 255)).all()
 
 

@@ -133,7 +133,7 @@ def nafnet(tmp_path_factory):
     for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(4, 24, 24, 3), dtype=np.uint8)):
         calotype.write_image(data / f"{index}.png", pixels)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("calotype.engine.reporting.report.draw_curves", lambda charts: b"")
+        patch.setattr("calotype.engine.reporting.report.draw_chart", lambda *_: b"")
         return calotype.train("deblur", data, out, preset="tiny", settings=settings, device="cpu", precision="fp32")
 
 

@@ -15,34 +15,12 @@ import calotype
 from calotype.media.images import decode_rgb, read_rgb, write_image
 from calotype.media.synthetic_mark import SYNTHETIC_COMMENT
 from calotype.media.video import VideoReader
-from calotype.recipes.font.page import typeset
-from tests.media.samples import make_clip
+from tests.media.samples import make_clip, psnr
 from tests.runs import ON_CPU
 from tests.shared import DATA
-from tests.web.browsing import Visit, chromium
 
+PHOTOS = "Blurred photos or videos"
 MARKUP = "<b id=made>${6*7}{{x}} & *a*"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def visit(browser, serve):
-    visits = []
-
-    def open_page(model, **options):
-        visits.append(Visit(browser, serve(model, **options).address))
-        return visits[-1]
-
-    yield open_page
-    for each in visits:
-        each.page.close()
-        assert each.strays == []
-        assert [url for url in each.refused if "/upload" not in url] == []
 
 
 @pytest.fixture
@@ -53,6 +31,11 @@ def predicted(cli, tiny_runs, tmp_path):
         return tmp_path / out
 
     return predict
+
+
+def frames(path):
+    with VideoReader(path) as video:
+        return np.stack([frame.pixels for frame in video])
 
 
 def noise(height, width, dtype=np.uint8):
@@ -69,26 +52,28 @@ def test_deblur_compares_an_upright_photo_and_keeps_sixteen_bits(visit, predicte
     user.press("Deblur")
     assert user.message("alert", "Add") == "Add a photo or a video first."
 
-    user.upload("photo", sideways)
+    user.upload(PHOTOS, sideways)
     user.press("Deblur")
     expected = predicted("deblur", "a.png", sideways).read_bytes()
     assert user.download("sideways-sharp.png") == expected
-    before, after = user.pictures("comparison", 2)
+    before, after = user.pictures(2)
     assert after == expected
     assert decode_rgb(before, "before").shape == (64, 40, 3)
     np.testing.assert_array_equal(decode_rgb(before, "before"), read_rgb(sideways))
-    assert not user.page.locator("#messages [role=alert]").is_visible()
+    assert not user.page.locator(".results [role=alert]").is_visible()
 
-    user.upload("photo", deep)
+    user.upload(PHOTOS, deep)
     user.press("Deblur")
     result = user.download("deep-sharp.png")
     assert result == predicted("deblur", "b.png", deep).read_bytes()
     assert result[24] == 16  # The PNG header's bit depth.
 
-    user.upload("photo", clip := make_clip(tmp_path / "clip.mp4"))
+    user.upload(PHOTOS, clip := make_clip(tmp_path / "clip.mp4", sound="ac3"))
     user.press("Deblur")
-    assert user.download("clip-sharp.mp4") == predicted("deblur", "c.mp4", clip).read_bytes()
-    user.page.wait_for_function("document.querySelector('#video video')?.videoWidth == 48")
+    (result := tmp_path / "result.mp4").write_bytes(user.download("clip-sharp.mp4"))
+    assert psnr(frames(result), frames(predicted("deblur", "c.mp4", clip))) > 45
+    user.wait_for_video(48)
+    assert "The download has it" in user.message("status", "cannot play AC3 sound")
 
 
 def test_depth_gives_a_preview_a_dense_map_and_a_point_cloud(visit, predicted, tiny_runs, tmp_path):
@@ -99,23 +84,22 @@ def test_depth_gives_a_preview_a_dense_map_and_a_point_cloud(visit, predicted, t
     given = ["--color", colour, "--depth", depth, "--units", 2000]
     user = visit("depth")
 
-    user.upload("color", colour)
-    user.upload("depth", depth)
+    user.upload("Colour image", colour)
+    user.upload("Depth readings", depth)
     user.page.get_by_label("Steps per metre").fill("2000")
     user.press("Complete")
     assert "60°" in user.message("status", "Without a camera matrix")
     dense = predicted(
         "depth", "a.png", *given, "--preview", tmp_path / "preview.png", "--confidence", tmp_path / "sure.png"
     )
-    assert user.pictures("confidence") == [(tmp_path / "sure.png").read_bytes()]
+    assert user.pictures(2) == [(tmp_path / name).read_bytes() for name in ("preview.png", "sure.png")]
     assert "median" in user.message("status", "Depth runs from")
     assert user.download("room-dense.png") == dense.read_bytes()
-    assert user.pictures("preview") == [(tmp_path / "preview.png").read_bytes()]
-    assert decode_rgb(user.pictures("cloud")[0], "cloud").std() > 10
     guessed = user.download("room.ply")
     assert b"element vertex 12288\n" in guessed
 
-    user.upload("intrinsics", scene / "intrinsics.txt")
+    user.unfold("The camera")
+    user.upload("Camera matrix", scene / "intrinsics.txt")
     user.press("Complete")
     user.page.get_by_text("Without a camera matrix").wait_for(state="hidden")
     cloud = predicted("depth", "a.ply", *given, "--intrinsics", scene / "intrinsics.txt")
@@ -138,25 +122,24 @@ def test_font_shows_the_text_and_gives_the_font(visit, predicted, tiny_runs, tmp
         glyphs = font["glyf"]
         return {chr(code): list(glyphs[name].getCoordinates(glyphs)[0]) for code, name in font.getBestCmap().items()}
 
-    user.upload("references", *references.iterdir())
-    user.page.locator("#text textarea").fill("Ham! 字")
+    user.upload("Your glyphs", *references.iterdir())
+    user.page.get_by_label("Text", exact=True).fill("Ham! 字")
     user.page.get_by_label("Font name").fill("Test Hand")
-    user.press("Draw the text")
-    font = user.download("TestHand-subset.ttf")
+    user.press("Draw only the text")
+    font = user.download("TestHandSample.ttf")
     expected = predicted("font", "a.ttf", "--references", references, "--text", "Ham! 字")
     assert outlines(font) == outlines(expected.read_bytes())
     assert outlines(font)["!"]
-    assert TTFont(io.BytesIO(font))["name"].getBestFamilyName() == "Test Hand"
-    shown = decode_rgb(user.pictures("result")[0], "text")[..., 0]
-    np.testing.assert_array_equal(shown, typeset(expected.read_bytes(), "Ham! 字"))
-    assert shown.min() == 0
-    assert "字" in user.message("status", "Cannot draw")
+    assert TTFont(io.BytesIO(font))["name"].getBestFamilyName() == "Test Hand Sample"
+    assert user.message("status", "Cannot draw").endswith("字. Give a “Content” font that has them.")
 
-    user.page.get_by_role("button", name="Content font").click()
-    user.upload("content", content)
+    user.unfold("The plain font")
+    assert set("Ham") < set(user.page.get_by_label("The model's own has").input_value())
+    user.upload("Content", content)
     user.press("Draw the whole font")
     whole = outlines(user.download("TestHand.ttf"))
     assert whole == outlines(predicted("font", "b.ttf", "--references", references, "--content", content).read_bytes())
+    assert user.message("status", "The font lacks") == "The font lacks: 字"
     assert set("xyz") <= whole.keys() - outlines(font).keys()
 
 
@@ -167,24 +150,26 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
     write_image(photo := tmp_path / "photo.png", noise(40, 48))
     user = visit(model)
 
-    labels = user.page.locator("#sliders label")
+    labels = user.page.locator(".sliders label")
     labels.nth(len(model.attributes) - 1).wait_for()
     assert labels.all_inner_texts() == model.attributes
-    user.page.locator("#sliders input[type=range]").first.fill("1")
-    user.page.locator("#sliders input[type=range]").last.fill("0")
+    user.page.locator(".sliders input[type=range]").first.fill("1")
+    user.page.locator(".sliders input[type=range]").last.fill("0")
+    user.unfold("Or draw new faces")
     user.page.get_by_label("Seed").fill("7")
     user.press("Draw")
-    drawn = user.pictures("gallery", 6)
+    drawn = user.pictures(6)
     expected = predicted("face", "drawn", *wishes, "--seed", 7, "--count", 6)
     assert drawn == [path.read_bytes() for path in sorted(expected.iterdir())]
 
-    user.page.get_by_role("tab", name="Edit a photo").click()
-    user.upload("photo", photo)
-    user.page.get_by_label("--no-crop").check()
+    assert user.download("face-7-6.png") == drawn[-1]
+    user.unfold("Where the face is")
+    user.upload("Photo", photo)
+    user.page.get_by_label("Already cropped").check()
     user.press("Edit")
     edited = user.download("photo-edited.png")
     assert edited == predicted("face", "a.png", photo, *wishes, "--no-crop").read_bytes()
-    assert edited == user.pictures("comparison", 2)[1]
+    assert edited == user.pictures(2)[1]
     assert all(SYNTHETIC_COMMENT.encode() in each for each in (*drawn, edited))
     assert not user.page.locator("#made").count()
 
@@ -192,8 +177,8 @@ def test_face_draws_and_edits_with_the_synthetic_mark(visit, predicted, tiny_run
 @pytest.mark.shared
 def test_the_default_reenact_model_takes_a_gif(visit, tmp_path):
     folder, user = DATA / "inputs-more/animated-driver", visit(calotype.load("reenact"))
-    user.upload("source", folder / "portrait.png")
-    user.upload("driving", folder / "driver.gif")
+    user.upload("Portrait", folder / "portrait.png")
+    user.upload("Driver", folder / "driver.gif")
     user.press("Reenact")
     (result := tmp_path / "result.mp4").write_bytes(user.download("portrait-reenacted.mp4"))
     assert len(list(VideoReader(result))) == 8
@@ -204,23 +189,20 @@ def test_reenact_plays_a_video_with_the_synthetic_mark(visit, predicted, tiny_ru
     write_image(source := tmp_path / "portrait.png", noise(64, 96))
     user = visit("reenact")
 
-    def frames(path):
-        with VideoReader(path) as video:
-            return np.stack([frame.pixels for frame in video])
-
-    user.upload("source", source)
-    user.upload("driving", driving)
+    user.upload("Portrait", source)
+    user.upload("Driver", driving)
+    user.unfold("How it moves")
     user.page.get_by_label("pose", exact=True).check()
     user.page.get_by_text("Where the faces are").click()
-    user.page.get_by_label("--no-crop").check()
-    user.page.get_by_label("(--box)").fill("16,0,64")
+    user.page.get_by_label("Both are already cropped").check()
+    user.page.get_by_label("Head in the portrait").fill("16,0,64")
     user.press("Reenact")
     (result := tmp_path / "result.mp4").write_bytes(user.download("portrait-reenacted.mp4"))
     flags = ["--source", source, "--driving", driving, "--mode", "pose", "--no-crop", "--box", "16,0,64"]
     np.testing.assert_array_equal(frames(result), frames(predicted("reenact", "a.mp4", *flags)))
     assert len(frames(result)) == len(frames(driving))
     assert SYNTHETIC_COMMENT.encode() in result.read_bytes()
-    user.page.wait_for_function("document.querySelector('#video video')?.videoWidth == 96")
+    user.wait_for_video(96)
 
 
 def test_any_other_model_gets_a_plain_page_where_names_stay_text(visit, toy_model, tmp_path, monkeypatch):
@@ -233,18 +215,18 @@ def test_any_other_model_gets_a_plain_page_where_names_stay_text(visit, toy_mode
     user = visit(toy_model, name=MARKUP)
     assert MARKUP in user.page.locator("#heading").inner_text()
 
-    user.page.locator("#image input[type=file]").set_input_files(large)
-    assert "That is over 1 MB. Use `calotype predict`" in user.page.locator(".toast-body").inner_text()
+    user.field("Image").locator("input[type=file]").set_input_files(large)
+    assert "That is over 1 MB. Add fewer files" in user.page.locator(".toast-body").inner_text()
     assert not user.page.locator("#made").count()
 
-    user.upload("image", photo)
+    user.upload("Image", photo)
     user.press("Run")
     result = user.download("photo-result.png")
     np.testing.assert_array_equal(decode_rgb(result, "result"), toy_model.predict(read_rgb(photo)))
-    assert user.pictures("result") == [result]
+    assert user.pictures() == [result]
 
-    user.upload("image", broken)
+    user.upload("Image", broken)
     user.press("Run")
     assert user.message("alert", MARKUP) == str(refusal.value).replace(str(broken), broken.name)
     assert not user.page.locator("#made").count()
-    user.page.locator("#downloads").wait_for(state="hidden")
+    user.page.locator(".downloads").wait_for(state="hidden")

@@ -1,15 +1,21 @@
 """A plug-in's page: laid out by itself, or made from its flags."""
 
 import json
+import re
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 
 import calotype
-from calotype.web.jobs import JobRunner
+from calotype.web.runner import JobRunner
+from calotype.web.served import Served
 from tests.runs import ROOT
+
+_LINKS = ("img src", "alt"), ("a href", "download")
 
 
 class Flagged(calotype.Commands):
@@ -44,19 +50,18 @@ class Form:
     """The page's fields by their labels, and its button, without a browser."""
 
     def __init__(self, model, commands, folder):
-        import gradio as gr
+        from calotype.web.app import build_blocks
 
-        from calotype.web.pages import page_for
-
-        self.title, build = page_for(model, commands)
-        with gr.Blocks(analytics_enabled=False) as blocks:
-            build(JobRunner(model, folder))
-        [self.action] = blocks.fns.values()
+        blocks = build_blocks([Served.loaded(model, "plug-in", commands)], JobRunner(folder))
+        self.title, self.action = blocks.title, blocks.fns[0]
         self.values = {field.label: field.value for field in self.action.inputs}
 
     def press(self, **values):
-        updates = self.action.fn(*(self.values | values).values())
-        return {view.elem_id: update["value"] for view, update in updates.items() if update["visible"]}
+        request = SimpleNamespace(cookies={}, session_hash="test")
+        *_, updates = self.action.fn(request, *(self.values | values).values())
+        html = updates[self.action.outputs[-1]]
+        pictures, downloads = (re.findall(rf'<{tag}="/gradio_api/file=([^"]*)" {end}', html) for tag, end in _LINKS)
+        return {"messages": html, "pictures": list(map(unquote, pictures)), "downloads": list(map(unquote, downloads))}
 
 
 @pytest.fixture
@@ -73,7 +78,7 @@ def test_the_examples_slider_reaches_its_flag(photo, tmp_path):
     assert form.title == "Turn photos into line drawings"
     assert "Fill in “Photo” first" in form.press()["messages"]
     for darkness, level in {0: 255, 1: 0}.items():
-        result = Path(form.press(Photo=photo, Darkness=darkness)["result"])
+        result = Path(form.press(Photo=photo, Darkness=darkness)["pictures"][0])
         assert result.name == "cat-result.png" and (calotype.read_rgb(result) == level).all()
 
 
@@ -81,7 +86,7 @@ def test_flags_become_fields_and_all_that_is_written_is_offered(toy_model, photo
     form = Form(toy_model, Flagged(), tmp_path)
     assert list(form.values) == ["Image", "Mask", "Line width", "Paper", "Smooth"]
     shown = form.press(Image=photo, Paper="cream", Smooth=True)
-    assert len(shown["gallery"]) == 2 and "result" not in shown
+    assert len(shown["pictures"]) == 2
     given = json.loads(Path(shown["downloads"][2]).read_text())
     assert (given["inputs"], given["mask"], given["line_width"]) == (["cat.png"], None, 3)
     assert (given["paper"], given["smooth"]) == ("cream", True)

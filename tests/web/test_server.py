@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.model import Model
 from calotype.errors import CalotypeError
 from calotype.web import server
+from calotype.web.served import Served
 from tests.runs import CALOTYPE, ON_CPU, finish, started, wait_for
 
 RUN = "/gradio_api/queue/join"
@@ -36,8 +38,9 @@ def upload(address, name, content):
     return json.loads(ask(address, "/gradio_api/upload", body, {"Content-Type": kind})[1])[0]
 
 
-def press(address, path, *values):
-    data = [{"path": str(path), "meta": {"_type": "gradio.FileData"}}, *values]
+def press(address, path, *values, several=False):
+    file = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
+    data = [[file] if several else file, *values]
     body = json.dumps({"data": data, "fn_index": 0, "session_hash": "test"})
     return ask(address, RUN, body, {"Content-Type": "application/json"})
 
@@ -77,7 +80,8 @@ def test_other_sites_and_unbounded_requests_are_refused(serve, toy_model):
 
 def test_another_host_is_served_with_a_warning(toy_model, caplog, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", "theirs")
-    with caplog.at_level(logging.WARNING), server.serving(toy_model, "toy", "0.0.0.0", 0) as address:
+    models = [Served.loaded(toy_model, "toy", Commands())]
+    with caplog.at_level(logging.WARNING), server.serving(models, "0.0.0.0", 0) as address:
         assert ask(address, "/config", headers={"Host": "workstation.invalid"})[0] == 200
     assert "no password" in caplog.text
     assert os.environ["GRADIO_TEMP_DIR"] == "theirs"
@@ -106,7 +110,7 @@ def test_sigterm_in_the_middle_of_a_job_is_a_clean_stop(tiny_runs, tmp_path):
         wait_for(lambda: "Serving on" in process.output(), process)
         address = re.search(r"http://127\.0\.0\.1:\d+/", process.output())[0]
         photo = upload(address, "large.pgm", b"P5 3000 3000 255\n" + bytes(3000**2))
-        assert press(address, photo, 1, True)[0] == 200
+        assert press(address, photo, 1, True, several=True)[0] == 200
         wait_for(lambda: list(tmp_path.glob("calotype-serve-*/job-*")), process)
         process.terminate()
         output = finish(process, 128 + signal.SIGTERM)

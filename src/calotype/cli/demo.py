@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> None:
     from calotype.engine.training.api import run_request
     from calotype.engine.training.demo import demo_data
     from calotype.engine.training.request import Request
+    from calotype.media.images import write_image
 
     recipe, layers = find_recipe(arguments.recipe), options.assignments(arguments)
     folder = RunFolder(arguments.out or Path("runs", dated_name(f"demo-{name_of(recipe)}")))
@@ -36,11 +37,16 @@ def run(arguments: Namespace) -> None:
     log.info("%s", demo.about)
     preset = "demo" if "demo" in recipe.presets else "small"
     run_request(Request(arguments.recipe, str(demo.data), str(folder.path), preset, layers, processes=1, **runtime))
+    trained = load(folder.path, recipe=recipe, **runtime)
     if recipe.scorer_type:
-        scores = score_test_split(recipe, load(folder.path, recipe=recipe, **runtime), demo.data)
+        scores = score_test_split(recipe, trained, demo.data)
         print()
         tables.print_scores(scores.as_json(), "Scores on data that the model never saw")
-    print(f"\n{demo.about}\n\nOpen the report: {folder.report.resolve()}\n\nNext, try:")
+    print(f"\n{demo.about}\n\nOpen the report: {folder.report.resolve()}")
+    if (picture := recipe.demo_picture(trained)) is not None:
+        write_image(folder.path / "result.png", picture)
+        print(f"Open the result: {folder.path.resolve() / 'result.png'}")
+    print("\nNext, try:")
     model, program = str(folder.path), _program()
     for words in (
         ["predict", arguments.recipe, *demo.predict, "--model", model, "--out", str(folder.path / demo.out)],

@@ -1,4 +1,4 @@
-"""calotype serve: try a model in a local web page."""
+"""calotype serve: try the default models, or any other, in a local web page."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
@@ -9,7 +9,10 @@ from calotype.engine.contract.registry import find_commands
 
 
 def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
-    options.add_stored_model(parser)
+    parser.add_argument(
+        "model", nargs="?", metavar="MODEL", help=f"{options.MODEL_HELP}; default: all five recipes' own"
+    )
+    options.add_recipe_flag(parser, "a recipe that is not installed")
     parser.add_argument("--port", type=_port, default=7860, metavar="N", help="default: 7860; 0 takes any free port")
     parser.add_argument(
         "--host", default="127.0.0.1", metavar="ADDRESS", help="default: 127.0.0.1, which only this machine can reach"
@@ -18,10 +21,17 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from calotype.engine.runtime.device import Runtime
+    from calotype.web.served import Served, default_models
     from calotype.web.server import serve
 
-    recipe, model = options.open_for_prediction(arguments)
-    serve(model, Path(arguments.model).resolve().name, arguments.host, arguments.port, find_commands(recipe))
+    if arguments.model is None and arguments.recipe is None:
+        models = default_models(Runtime.choose(arguments.device, arguments.precision))
+    else:
+        recipe, model = options.open_for_prediction(arguments)
+        name = Path(arguments.model or arguments.recipe).resolve().name
+        models = [Served.loaded(model, name, find_commands(recipe))]
+    serve(models, arguments.host, arguments.port)
 
 
 def _port(text: str) -> int:

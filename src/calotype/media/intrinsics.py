@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from calotype.errors import CalotypeError
 from calotype.media.files.arrays import read_array
+from calotype.media.files.finding import IMAGE_SUFFIXES
 from calotype.media.files.limits import MAX_INTRINSICS_BYTES
 from calotype.media.text.reading import read_text
 
@@ -45,6 +46,8 @@ def read_numbers(path: Path) -> list[float]:
     """The values of the one matrix in a text or .npy file, row by row."""
     if path.suffix.lower() == ".npy":
         return [float(value) for value in read_array(path).flat]
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        raise CalotypeError(f"{path} is a picture, not a matrix. Give a text file that holds the numbers.")
     text = unicodedata.normalize("NFKC", read_text(path, MAX_INTRINSICS_BYTES)).replace("\N{MINUS SIGN}", "-")
     text = re.sub(r"#(?![A-Z/0]+[!?]).*", "", text)  # A comment, unlike a spreadsheet's #DIV/0!
     text = re.sub(r"(?m)^[ \t]*```[A-Za-z]*[ \t]*$", "", text)  # A Markdown fence.

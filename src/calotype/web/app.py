@@ -1,47 +1,52 @@
-"""The frame around a recipe's page, and the web application that serves it."""
+"""The frame around the recipes' pages, and the web application that serves it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from html import escape
+from pathlib import Path
+from typing import Any
 
 import gradio as gr
 from fastapi import FastAPI
 
-from calotype.engine.contract.commands import Commands
 from calotype.web.guard import Guard
-from calotype.web.jobs import JobRunner
 from calotype.web.pages import page_for
-
-_MOST_WAITING = 16
-
-_CSS = """
-.gradio-container { width: 100%; max-width: 1240px !important; margin: auto }
-footer { display: none !important }
-.html-container { padding: 0 !important }
-#heading h1 { margin: 0; font-size: 1.7rem; font-weight: 650 }
-#heading p { margin: .25rem 0 0; color: var(--body-text-color-subdued); overflow-wrap: anywhere }
-#messages p {
-  margin: 0 0 .5rem; padding: .6rem .9rem; white-space: pre-wrap; overflow-wrap: anywhere;
-  border-left: 4px solid #d97706; border-radius: 6px; background: #d977061a
-}
-#messages p[role=alert] { border-color: #dc2626; background: #dc26261a }
-.picture .image-frame, .picture .image-frame img { width: 100%; height: 100%; object-fit: contain }
-.upload .icon-wrap { display: none }
-.upload button .wrap { min-height: 0; flex-direction: row; gap: .6em; font-size: var(--text-md) }
-.hint { color: var(--body-text-color-subdued) !important; font-size: var(--text-sm) }
-#gallery .grid-wrap { max-height: none }
-#sliders { max-height: 340px; overflow-y: auto; flex-wrap: nowrap }
-#sliders > * { flex-shrink: 0 }
-"""
+from calotype.web.panel import Panel
+from calotype.web.runner import JobRunner
+from calotype.web.served import Served
 
 
-def build_app(runner: JobRunner, commands: Commands, name: str, host_names: Collection[str] | None) -> Guard:
-    """`name` is the model's, for the heading."""
-    title, build_page = page_for(runner.model, commands)
-    with gr.Blocks(title=f"{title} · calotype", analytics_enabled=False, fill_width=True) as blocks:
-        about = f"calotype · {name} · {runner.model.runtime}"
-        gr.HTML(f"<h1>{escape(title)}</h1><p>{escape(about)}</p>", elem_id="heading", padding=False)
-        build_page(runner)
-    blocks.queue(max_size=_MOST_WAITING, api_open=False)
+def build_blocks(models: Sequence[Served], runner: JobRunner) -> gr.Blocks:
+    """One model's page, or a tab for each of several."""
+    first = models[0]
+    title, about = page_for(first).title, f"calotype · {first.name} · {first.runtime}"
+    if len(models) > 1:
+        title, about = "calotype", f"Your files stay on the computer that serves this page · {first.runtime}"
+    with gr.Blocks(title=title, analytics_enabled=False, fill_width=True) as blocks:
+        gr.HTML(f"<h1>{escape(title)}</h1><p>{escape(about)}</p>", elem_id="heading")
+        if len(models) > 1:
+            _lay_out_tabs(blocks, models, runner)
+        else:
+            Panel(first, runner).lay_out(blocks, page_for(first).build)
+    return blocks.queue(api_open=False)
+
+
+def _lay_out_tabs(blocks: gr.Blocks, models: Sequence[Served], runner: JobRunner) -> None:
+    panels = [Panel(served, runner) for served in models]
+    with gr.Tabs() as tabs:
+        for panel in panels:
+            layout = page_for(panel.served)
+            with gr.Tab(layout.tab, id=panel.served.name):
+                gr.HTML(f"<h2>{escape(layout.title)}</h2>")
+                panel.lay_out(blocks, layout.build)
+
+    def return_to_last_used(request: gr.Request) -> Any:
+        last = max(panels, key=lambda panel: panel.last_pressed(request))
+        return gr.Tabs(selected=last.served.name) if last.last_pressed(request) else gr.skip()
+
+    blocks.load(return_to_last_used, None, tabs, show_progress="hidden")
+
+
+def build_app(models: Sequence[Served], runner: JobRunner, host_names: Collection[str] | None) -> Guard:
     # The default themes load their fonts from Google.
     theme = gr.themes.Base(
         primary_hue="teal",
@@ -50,6 +55,7 @@ def build_app(runner: JobRunner, commands: Commands, name: str, host_names: Coll
         font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
         font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
     ).set(
+        color_accent="*primary_700",
         body_text_color_subdued="*neutral_500",
         button_primary_background_fill="*primary_700",
         button_primary_background_fill_hover="*primary_600",
@@ -57,10 +63,10 @@ def build_app(runner: JobRunner, commands: Commands, name: str, host_names: Coll
     # The guard limits uploads, because the refusal of `max_file_size` shows the file's name as HTML.
     app = gr.mount_gradio_app(
         FastAPI(openapi_url=None),
-        blocks,
+        build_blocks(models, runner),
         "",
         theme=theme,
-        css=_CSS,
+        css=Path(__file__).with_name("page.css").read_text("utf-8"),
         footer_links=[],
         show_error=False,
         ssr_mode=False,

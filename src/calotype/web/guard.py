@@ -5,22 +5,27 @@ Left alone, it fetches any URL that a request names as a file, and takes request
 
 import json
 import re
+import secrets
 from collections.abc import Collection
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from calotype.media.files.limits import MEGABYTE
-from calotype.web.jobs import JobRunner
+from calotype.web.runner import JobRunner
+from calotype.web.views import FILE_ROUTE
 
 UPLOAD_BYTES = 200 * MEGABYTE
 _FORM_BYTES = 4 * MEGABYTE
 
-_UPLOAD, _RUN, _FILE = "/gradio_api/upload", "/gradio_api/queue/join", "/gradio_api/file="
+VISITOR_COOKIE = "calotype-visitor"
+"""Tells browsers apart, so that each finds its own job again after a reload."""
+
+_UPLOAD, _RUN = "/gradio_api/upload", "/gradio_api/queue/join"
 _READABLE = re.compile(
     r"/(|config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+"
     r"|gradio_api/(info|queue/data|upload_progress|heartbeat/\w+))"
@@ -33,7 +38,13 @@ _POLICY = (
 
 class _Refusal(Exception):
     def __init__(self, status: int, reason: str) -> None:
-        self.response = PlainTextResponse(reason, status)
+        self._status, self._reason = status, reason
+
+    def response(self, path: str) -> Response:
+        """Gradio's client reads the answer to a press as JSON, and any other as text."""
+        if path == _RUN:
+            return JSONResponse({"detail": self._reason}, self._status)
+        return PlainTextResponse(self._reason, self._status)
 
 
 class Guard:
@@ -45,7 +56,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Content-Security-Policy"] = _POLICY
+                headers = MutableHeaders(scope=message)
+                headers["Content-Security-Policy"] = _POLICY
+                if scope["path"] == "/" and VISITOR_COOKIE not in Request(scope).cookies:
+                    headers.append("Set-Cookie", f"{VISITOR_COOKIE}={secrets.token_hex()}; HttpOnly; SameSite=Lax")
             await send(message)
 
         app = self._app
@@ -53,7 +67,7 @@ class Guard:
             try:
                 receive = await self._admit(Request(scope, receive))
             except _Refusal as refusal:
-                app = refusal.response
+                app = refusal.response(scope["path"])
             except ClientDisconnect:
                 return
         await app(scope, receive, send_with_policy)
@@ -65,8 +79,8 @@ class Guard:
             raise _Refusal(403, "This page answers only at the address that `calotype serve` printed.")
         if request.headers.get("origin", f"//{host}").partition("//")[2] != host:
             raise _Refusal(403, "Other sites may not use this page.")
-        if request.method in ("GET", "HEAD") and path.startswith(_FILE):
-            self._check_files({"path": path.removeprefix(_FILE)})
+        if request.method in ("GET", "HEAD") and path.startswith(FILE_ROUTE):
+            self._check_files({"path": path.removeprefix(FILE_ROUTE)})
         elif request.method == "POST" and path == _UPLOAD:
             _check_length(request, UPLOAD_BYTES)
             await run_in_threadpool(self._runner.make_room)
@@ -92,7 +106,9 @@ def _check_length(request: Request, limit: int) -> None:
     if not length.isdecimal() or "transfer-encoding" in request.headers:
         raise _Refusal(411, "The request must state its length.")
     if int(length) > limit:
-        raise _Refusal(413, f"That is over {limit // MEGABYTE} MB. Use `calotype predict` for large files.")
+        raise _Refusal(
+            413, f"That is over {limit // MEGABYTE} MB. Add fewer files at a time, or use `calotype predict`."
+        )
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -6,9 +6,10 @@ import re
 import shutil
 import tempfile
 import threading
+import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,70 +19,71 @@ from calotype.engine.contract.commands import Commands
 from calotype.engine.contract.model import Model
 from calotype.engine.runtime.console import handled_by
 from calotype.errors import CalotypeError, UsageError, is_out_of_memory
-from calotype.media.files.limits import MEGABYTE
+from calotype.media.files.progress import Stage
+from calotype.web.wording import for_the_page
 
 log = logging.getLogger(__name__)
-
-FOLDER_BYTES = 2048 * MEGABYTE
 
 Upload = dict[str, Any]
 """A file as the browser describes it: its stored `path` and its `orig_name`."""
 
 
-class JobRunner:
-    """The model, and the temporary folder that holds every upload and result. It runs one job at a time."""
-
-    def __init__(self, model: Model[Any], folder: Path) -> None:
-        self.model, self.folder = model, folder
-        self._busy, self._closed = threading.Lock(), False
-
-    def holds(self, path: str) -> bool:
-        """Judged by the name alone, since looking up a network path is already a connection."""
-        return Path(os.path.normpath(path)).is_relative_to(self.folder)
-
-    @contextmanager
-    def job(self) -> Iterator["Job"]:
-        """A failure ends the block and becomes the job's `error`."""
-        with self._busy:
-            if self._closed:
-                _interrupt()
-            self.make_room()
-            job = Job(self.model, Path(tempfile.mkdtemp(prefix="job-", dir=self.folder)))
-            with handled_by(_Listener(job)):
-                try:
-                    yield job
-                except Exception as error:
-                    job.error = job.as_user_knows_it(_explain(error))
-
-    def make_room(self) -> None:
-        """Delete the oldest uploads and results, once the folder is past its limit."""
-        entries = []
-        for entry in self.folder.iterdir():
-            with suppress(FileNotFoundError):  # Another request may be moving or deleting it.
-                if entry.is_dir():
-                    size = sum(path.stat().st_size for path in entry.rglob("*"))
-                    entries.append((entry.stat().st_mtime_ns, size, entry))
-        room = FOLDER_BYTES
-        for _, size, entry in sorted(entries, reverse=True):
-            if room < 0:
-                shutil.rmtree(entry, ignore_errors=True)
-            room -= size
-
-    def close(self) -> None:
-        """Stop a running job at its network's next layer, and wait until it has let go of the folder."""
-        self._closed = True
-        with register_module_forward_pre_hook(_interrupt), self._busy:
-            pass
+class _Cancelled(Exception):
+    """No `CalotypeError`, which would only fail one file of several."""
 
 
 class Job:
-    def __init__(self, model: Model[Any], folder: Path) -> None:
-        self._model, self._folder = model, folder
+    def __init__(self, load_model: Callable[[], Model[Any]], labels: Mapping[str, str]) -> None:
+        """`labels` names the field that stands for each flag."""
+        self._load_model, self._labels = load_model, labels
+        self.folder = Path()
+        self.began = time.monotonic()
+        self.stage = Stage("Waiting for another job")
+        self.views: list[str] = []
         self.notes: list[str] = []
-        self.error = ""
+        self.errors: list[str] = []
+        self.finished, self.is_cancelled = threading.Event(), False
+
+    def run(self, work: Callable[[], list[str]], make_folder: Callable[[], Path]) -> None:
+        """A cancelled job stops at its network's next layer, or at its next word of progress."""
+        try:
+            self._check_wanted()
+            self.stage, self.folder = Stage("Working"), make_folder()
+            with handled_by(_Listener(self)), register_module_forward_pre_hook(self._check_wanted):
+                self.views = work()
+        except _Cancelled:
+            self.notes = ["Cancelled."]
+        except Exception as error:
+            self.errors.append(self._worded(_explain(error)))
+        finally:
+            self.finished.set()
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether its result is, or may yet be, there to be shown."""
+        return not (self.errors or self.is_cancelled) and self.folder.is_dir()
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+
+    def reach(self, stage: Stage) -> None:
+        self._check_wanted()
+        self.stage = stage
+
+    def note(self, message: str) -> None:
+        if (note := self._worded(message)) not in self.notes:
+            self.notes.append(note)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A failure that the user can mend is shown, and ends only this block."""
+        try:
+            yield
+        except CalotypeError as error:
+            self.errors.append(self._worded(str(error)))
 
     def new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._folder))
+        return Path(tempfile.mkdtemp(dir=self.folder))
 
     def file(self, upload: Upload | None, wanted: str) -> Path:
         """The upload, byte for byte, under the name that the user gave it."""
@@ -108,22 +110,26 @@ class Job:
         """Do what `calotype predict` does with these arguments. A list repeats its flag."""
         words = []
         for name, given in flags.items():
-            flag = name if name.startswith("-") else f"--{name.replace('_', '-')}"
             for value in given if isinstance(given, list) else [given]:
                 if value is not None and value is not False:
-                    words.append(flag if value is True else f"{flag}={value}")
+                    words.append(flag_for(name) if value is True else f"{flag_for(name)}={value}")
         if inputs:  # After "--", no text that was typed can pass for a flag.
             words += ["--", *map(str, inputs)]
         parser = _Parser()
         commands.add_predict_arguments(parser)
         arguments = parser.parse_args(words, Namespace(out=out, overwrite=False))
-        commands.predict(self._model, arguments)
+        commands.predict(self._load_model(), arguments)
 
-    def as_user_knows_it(self, message: str) -> str:
-        """Leave only the names of this job's files."""
-        folder = re.escape(f"{self._folder}{os.sep}") + r"\w+"
-        message = re.sub(folder + re.escape(os.sep), "", message)
-        return re.sub(folder, "the upload", message)
+    def _worded(self, message: str) -> str:
+        return for_the_page(message, self.folder, self._labels)
+
+    def _check_wanted(self, *_: object) -> None:
+        if self.is_cancelled:
+            raise _Cancelled
+
+
+def flag_for(name: str) -> str:
+    return name if name.startswith("-") else f"--{name.replace('_', '-')}"
 
 
 class _Parser(ArgumentParser):
@@ -137,9 +143,10 @@ class _Listener(logging.Handler):
         self._job = job
 
     def emit(self, record: logging.LogRecord) -> None:
-        note = self._job.as_user_knows_it(record.getMessage())
-        if record.name != __name__ and not note.startswith("Wrote ") and note not in self._job.notes:
-            self._job.notes.append(note)
+        if stage := getattr(record, "stage", None):
+            self._job.reach(stage)
+        elif record.name != __name__ and not record.getMessage().startswith("Wrote "):
+            self._job.note(record.getMessage())
 
 
 def _is_plain_name(name: str) -> bool:
@@ -147,15 +154,11 @@ def _is_plain_name(name: str) -> bool:
     return bool(name.strip(". ")) and not re.search(forbidden, name) and len(name.encode(errors="replace")) <= 200
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise CalotypeError("The server is stopping.")
-
-
 def _explain(error: Exception) -> str:
     if isinstance(error, CalotypeError):
         return str(error)
     if is_out_of_memory(error):
-        return "Out of memory. Try a smaller input or, on a GPU, serve with --device cpu."
+        return "Out of memory. Try a smaller input, or close other programs."
     if isinstance(error, OSError) and error.strerror:
         return f"Cannot use the temporary folder: {error.strerror}. Make room, or set TMPDIR and serve again."
     log.error("The page met a fault in the code.", exc_info=error)

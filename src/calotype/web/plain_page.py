@@ -1,83 +1,65 @@
-"""The page of any other recipe: its fields on the left, and whatever its `predict` writes on the right."""
+"""The page of any other recipe: its fields, and whatever its `predict` writes."""
 
-import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gradio as gr
 
-from calotype.engine.contract.commands import Commands, Page
+from calotype.engine.contract.commands import Page
 from calotype.errors import CalotypeError, UsageError
 from calotype.media.video import is_video
-from calotype.web import parts
-from calotype.web.jobs import Job, JobRunner
+from calotype.web import parts, views
+from calotype.web.jobs import Job
+from calotype.web.panel import Panel
 
 _SHOWN_PICTURES = {".png", ".jpg", ".jpeg", ".webp", ".avif", ".gif"}
 _SHOWN_VIDEOS = {".mp4", ".webm"}
-
-
-class _Action(NamedTuple):
-    button: gr.Button
-    inputs: tuple[Any, ...]
-    flags: dict[str, Any]
-    suffix: str | None
+_INPUTS = "positional inputs"  # No flag has a space in its name.
 
 
 class _Fields(Page):
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.actions: list[_Action] = []
+    def __init__(self, panel: Panel) -> None:
+        self.model, self._panel = panel.served.load(), panel
+        self.has_button = False
 
     def upload(self, label: str, *, several: bool = False) -> gr.File:
-        return parts.upload(label, re.sub(r"\W+", "-", label.lower()), several=several)
+        return parts.upload(label, several=several)
 
     def button(self, label: str, /, *inputs: Any, out_suffix: str | None = None, **flags: Any) -> None:
-        self.actions.append(_Action(gr.Button(label, variant="primary"), inputs, flags, out_suffix))
+        def work(job: Job, /, **values: Any) -> list[str]:
+            words = []
+            for field, value in zip(inputs, values.pop(_INPUTS), strict=True):
+                if (argument := _argument(job, field, value)) is None:
+                    raise UsageError(f"Fill in “{field.label}” first.")
+                words += argument if isinstance(argument, list) else [argument]
+            out = job.new_folder() / _result_name(words, out_suffix)
+            given = {name: _argument(job, flags[name], value) for name, value in values.items()}
+            job.predict(self._panel.served.commands, out, *words, **given)
+            return _views_of(job, sorted(path for path in out.parent.rglob("*") if path.is_file()))
+
+        self._panel.button(label, work, {_INPUTS: list(inputs), **flags})
+        self.has_button = True
 
 
-def build(commands: Commands, lay_out: Callable[[Page], None], runner: JobRunner) -> None:
-    fields = _Fields(runner.model)
-    with gr.Row():
-        with gr.Column():
-            lay_out(fields)
-        with parts.Results(runner) as results:
-            picture, video = parts.picture("Result", "result"), parts.video(hidden=True)
-            gallery = gr.Gallery(label="Results", columns=3, interactive=False, visible=False, elem_id="gallery")
-    if not fields.actions:
-        raise CalotypeError(f"{type(commands).__name__}.build_page adds no button. End it with `page.button(...)`.")
-
-    def run(action: _Action, job: Job, *values: Any) -> parts.Shown:
-        written = _predict(commands, action, job, values)
-        shown: parts.Shown = {results.downloads: [str(path) for path in written]}
-        pictures = [str(path) for path in written if path.suffix.lower() in _SHOWN_PICTURES]
-        videos = [str(path) for path in written if path.suffix.lower() in _SHOWN_VIDEOS]
-        if pictures:
-            shown |= {picture: pictures[0]} if len(pictures) == 1 else {gallery: pictures}
-        return shown | ({video: videos[0]} if videos else {})
-
-    for action in fields.actions:
-        inputs = [*action.inputs, *action.flags.values()]
-        results.fill([action.button.click], partial(run, action), inputs, [picture, video, gallery])
+def build(lay_out: Callable[[Page], None], panel: Panel) -> None:
+    fields = _Fields(panel)
+    lay_out(fields)
+    if not fields.has_button:
+        owner = type(panel.served.commands).__name__
+        raise CalotypeError(f"{owner}.build_page adds no button. End it with `page.button(...)`.")
 
 
-def _predict(commands: Commands, action: _Action, job: Job, values: tuple[Any, ...]) -> list[Path]:
-    """Return the files that `predict` wrote."""
-    remaining, inputs = iter(values), []
-    for field in action.inputs:
-        argument = _argument(job, field, next(remaining))
-        if argument is None:
-            raise UsageError(f"Fill in “{field.label}” first.")
-        inputs += argument if isinstance(argument, list) else [argument]
-    flags = {name: _argument(job, field, next(remaining)) for name, field in action.flags.items()}
+def _result_name(inputs: list[Any], suffix: str | None) -> str:
     source = next((each for each in inputs if isinstance(each, Path)), None)
     usual_suffix = ".mp4" if source and is_video(source) else ".png"
-    name = f"{source.stem}-result" if source else "result"
-    folder = job.new_folder()
-    out = folder / (name + (usual_suffix if action.suffix is None else action.suffix))
-    job.predict(commands, out, *inputs, **flags)
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+    return (f"{source.stem}-result" if source else "result") + (usual_suffix if suffix is None else suffix)
+
+
+def _views_of(job: Job, written: list[Path]) -> list[str]:
+    pictures = [views.picture(path, path.name) for path in written if path.suffix.lower() in _SHOWN_PICTURES]
+    videos = [views.video(job, path) for path in written if path.suffix.lower() in _SHOWN_VIDEOS][:1]
+    return [views.side_by_side(*pictures), *videos, views.downloads(*written)]
 
 
 def _argument(job: Job, field: Any, value: Any) -> Any:

@@ -8,28 +8,27 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from calotype.engine.contract.commands import Commands
-from calotype.engine.contract.model import Model
 from calotype.engine.runtime.host import environment, log_levels
 from calotype.engine.runtime.signals import deferred_signals
 from calotype.errors import CalotypeError
-from calotype.web.jobs import JobRunner
+from calotype.web.runner import JobRunner
+from calotype.web.served import Served
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 
 
-def serve(model: Model[Any], name: str, host: str, port: int, commands: Commands) -> None:
+def serve(models: Sequence[Served], host: str, port: int) -> None:
     """Serve the page until a signal comes, and exit with 128 + its number."""
     # Closing the terminal must not leave the user's photos behind.
-    with deferred_signals() as stop, serving(model, name, host, port, commands) as address:
+    with deferred_signals() as stop, serving(models, host, port) as address:
         print(f"Serving on {address} (Ctrl-C stops it)", flush=True)
         while not stop.signal:
             time.sleep(_POLL_SECONDS)
@@ -37,7 +36,7 @@ def serve(model: Model[Any], name: str, host: str, port: int, commands: Commands
 
 
 @contextmanager
-def serving(model: Model[Any], name: str, host: str, port: int, commands: Commands | None = None) -> Iterator[str]:
+def serving(models: Sequence[Served], host: str, port: int) -> Iterator[str]:
     """Yield the address of a running page. Gradio reads the environment, so a process serves one at a time."""
     if not find_spec("gradio"):
         raise CalotypeError("The page needs gradio. Install calotype with its extra: `.[web]`.")
@@ -52,9 +51,9 @@ def serving(model: Model[Any], name: str, host: str, port: int, commands: Comman
 
         from calotype.web.app import build_app
 
-        runner = JobRunner(model, folder)
+        runner = JobRunner(folder)
         host_names = {host.lower(), bound, "localhost"} if address.is_loopback else None
-        app = build_app(runner, commands or Commands(), name, host_names)
+        app = build_app(models, runner, host_names)
         stack.enter_context(_running(app, listener))
         stack.callback(runner.close)
         yield f"http://{_host_in_url(address)}:{port}/"

@@ -177,3 +177,10 @@ def test_what_a_model_cannot_do_is_refused(default, model, fonts):
     for refusing, steps in ((default, -1), (model, 5)):
         with pytest.raises(UsageError, match="--fit-steps"):
             refusing.predict(fonts / "DejaVuSans.ttf", "a", fit_steps=steps)
+
+
+def test_only_pictures_can_be_dropped(cli, tmp_path):
+    from font_intuitive import font_files
+
+    result = cli("predict", "font", "--references", font_files["Intuitive"], "--drop", "a", "--out", tmp_path / "a.ttf")
+    assert result.code == 2 and "Leave out --drop" in result.err

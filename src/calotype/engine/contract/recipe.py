@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -187,6 +188,11 @@ class Recipe(nn.Module, Generic[S, M]):
     def demo(cls, folder: Path) -> Demo:
         """Make a small data set in the empty `folder`, the same every time."""
         raise UsageError(f"{cls.__name__} has no demo.")
+
+    @classmethod
+    def demo_picture(cls, model: M) -> np.ndarray | None:
+        """Return a uint8 picture for `calotype demo` to end with, as result.png. `model` is the one that it trained."""
+        return None
 
     @classmethod
     def made_up_data(cls, settings: S) -> Data:

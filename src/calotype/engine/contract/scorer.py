@@ -1,6 +1,7 @@
 """How a recipe says what a model is worth."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -45,6 +46,8 @@ class Scorer(Generic[M]):
     """The score that picks `best.safetensors` and drives the plateau schedule."""
     higher_is_better: ClassVar[bool] = True
     """Whether a higher `main_score` is the better one."""
+    units: ClassVar[Mapping[str, str]] = {}
+    """The report gives these beside their scores, as in {"rmse": "m"}."""
 
     def __init__(self, model: M, samples: Samples, *, in_training: bool) -> None:
         """Score `model` on `samples`. `in_training` is true for a run's validations, and false for `eval`."""

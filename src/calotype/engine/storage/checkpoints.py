@@ -31,6 +31,8 @@ class Progress(BaseModel):
     validation_owed: bool = False
     """Whether this step was saved because its validation or preview failed."""
     merits: list[float] = []
+    start_validation: dict[str, Any] | None = None
+    """That of the model that a fine-tune began from."""
     permanent: bool = False
     """Whether thinning must spare this checkpoint."""
     conditions: dict[str, Any] = {}

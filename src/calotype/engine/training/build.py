@@ -36,6 +36,8 @@ class TrainingState:
     scorer: Scorer[Any] | None
     header: Header
     progress: Progress
+    began_from_model: bool
+    """Whether this start took its weights from --init."""
 
 
 def build_training(
@@ -77,7 +79,7 @@ def build_training(
             "Raise --steps, or go back with --from-step."
         )
     updater.timeline.merits = progress.merits
-    return TrainingState(updater, saved, data, _scorer(updater, data), header, progress)
+    return TrainingState(updater, saved, data, _scorer(updater, data), header, progress, plan.init is not None)
 
 
 def _facts(recipe: RecipeType, plan: Plan, data: Data) -> Facts:

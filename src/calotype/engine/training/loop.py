@@ -33,6 +33,8 @@ class Loop:
     def train(self, minutes: float | None) -> int:
         """Go on to the last step, the time limit, a callback's request or a signal. Return its number, or 0."""
         settings, progress, total = self.settings, self.progress, self.timeline.total_steps
+        if self.run.began_from_model and progress.step == 0:
+            self._score_start()
         if progress.validation_owed:
             self._validate_and_preview(progress.step)
             self._end_step()
@@ -68,6 +70,14 @@ class Loop:
                 if signal or time_to_stop:
                     return signal
         return 0
+
+    def _score_start(self) -> None:
+        """Validate the model that a fine-tune begins from, for the report. It cannot become the run's best."""
+        if self.run.scorer:
+            with self.updater.evaluating():
+                self.progress.start_validation = score(self.run.scorer, self.processes).as_json()
+            if self.recorder:
+                self.recorder.say_scores(0, self.progress.start_validation["scores"])
 
     def _stop_requested(self) -> bool:
         return bool(self.recorder and self.recorder.callbacks.stop_requested)

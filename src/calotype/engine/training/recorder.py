@@ -83,7 +83,7 @@ class Recorder:
         scalars |= {f"scores/{name}": value for name, value in result["scores"].items()}
         self.history.record(step, {"validation": result}, {k: v for k, v in scalars.items() if v is not None})
         shown = result["scores"] or {name: value for name, value in result["losses"].items() if "/" not in name}
-        log.info("step %d validation  %s", step, "  ".join(f"{k} {_number(v)}" for k, v in flatten(shown).items()))
+        self.say_scores(step, shown)
         if merit is not None and (self._best is None or merit > self._best):
             self._unwritten[self.folder.best], self._best = self._model_file(), merit
             with _unless_in_use():
@@ -93,6 +93,9 @@ class Recorder:
             self._missed_best = True
         metrics = {name: math.nan if value is None else value for name, value in scalars.items()}
         self.callbacks.call("on_validation", step, metrics)
+
+    def say_scores(self, step: int, scores: dict[str, Any]) -> None:
+        log.info("step %d validation  %s", step, "  ".join(f"{k} {_number(v)}" for k, v in flatten(scores).items()))
 
     def previews(self, previews: Mapping[str, Tensor | dict[str, Any]]) -> None:
         self.folder.check_in_place()
@@ -138,8 +141,9 @@ class Recorder:
     def report(self) -> None:
         self.folder.check_in_place()
         self.history.flush()
+        run = self.run
         with _unless_in_use():
-            write_report(self.folder, self._header(), self.run.updater.recipe)
+            write_report(self.folder, self._header(), run.updater.recipe, run.scorer, run.progress.start_validation)
         self._reported = time.monotonic()
 
     def _why_no_merit(self) -> str:

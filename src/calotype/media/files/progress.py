@@ -3,13 +3,24 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _SECONDS_PER_LINE = 3.0
+
+
+class Stage(NamedTuple):
+    """Each line's log record carries one as its `stage`."""
+
+    doing: str
+    done: int = 0
+    total: int | None = None
+
+    def __str__(self) -> str:
+        return self.doing + (f": {self.done:,}" if self.done else "") + (f" of {self.total:,}" if self.total else "")
 
 
 def with_progress(items: Iterable[T], total: int | None, doing: str) -> Iterator[T]:
@@ -21,11 +32,7 @@ def with_progress(items: Iterable[T], total: int | None, doing: str) -> Iterator
         if done == 1:  # The first may have waited for processes to start, which says nothing of the pace.
             started = now
         elif now - max(logged, started) > _SECONDS_PER_LINE and done != total:
-            log.info("%s: %s", doing, _state(done, total, (now - started) / (done - 1)))
+            stage = Stage(doing, done, total if total and done < total else None)
+            left = f", {(now - started) / (done - 1) * (stage.total - done):.0f} s left" if stage.total else ""
+            log.info("%s%s", stage, left, extra={"stage": stage})
             logged = now
-
-
-def _state(done: int, total: int | None, seconds_each: float) -> str:
-    if total is None or done > total:
-        return f"{done:,}"
-    return f"{done:,} of {total:,}, {seconds_each * (total - done):.0f} s left"

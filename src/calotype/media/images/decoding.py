@@ -139,9 +139,7 @@ def refusing_damage(source: str, *, empty: bool = False) -> Iterator[None]:
             f"{source} is past the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down or cut it into parts."
         ) from None
     except UnidentifiedImageError:
-        raise CalotypeError(
-            f"{source} is damaged, or not in a known image format. Export it as PNG, TIFF or JPEG."
-        ) from None
+        raise CalotypeError(f"{source} is damaged, or not in a known image format. Export it as PNG or TIFF.") from None
     except MemoryError:
         raise CalotypeError(f"{source} does not fit in memory. Scale it down or cut it into parts.") from None
     except Exception as error:  # Decoders raise every kind of error on damaged data.

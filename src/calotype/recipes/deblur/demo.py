@@ -7,7 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from calotype.engine.contract.recipe import Demo
+from calotype.engine.storage.load_model import open_named
 from calotype.media.images import read_rgb, write_image
+from calotype.media.images.labels import labelled
+from calotype.recipes.deblur.example import shaken_photos
+from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.shake.kernels import convolve, path_kernel
 
 # Read by file name, because scikit-image's loaders download what its wheel lacks.
@@ -50,3 +54,15 @@ def make_demo(folder: Path) -> Demo:
         predict=[str(folder / "test" / "blur" / "coffee.png")],
         out="coffee.png",
     )
+
+
+def shaken_and_restored(trained: DeblurModel) -> np.ndarray:
+    """A shake that neither model knows, which shows what the default one is for."""
+    default, photo = open_named("deblur").build(), shaken_photos()["cat"]
+    default.for_prediction(trained.runtime)
+    panels = {
+        "Shaken": photo,
+        "The default model": default.predict(photo),
+        "The demo's model, which knows one blur": trained.predict(photo),
+    }
+    return np.hstack([labelled(pixels, text) for text, pixels in panels.items()])

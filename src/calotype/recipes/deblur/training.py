@@ -18,7 +18,7 @@ from calotype.nn.perceptual import PerceptualLoss
 from calotype.nn.pictures import sheet
 from calotype.recipes.deblur import data
 from calotype.recipes.deblur.convert import deblurring_parts, read_original
-from calotype.recipes.deblur.demo import make_demo
+from calotype.recipes.deblur.demo import make_demo, shaken_and_restored
 from calotype.recipes.deblur.filters import pyramid
 from calotype.recipes.deblur.loss_string import parse_loss
 from calotype.recipes.deblur.networks import KINDS
@@ -89,6 +89,10 @@ class Deblur(Recipe[DeblurSettings, DeblurModel]):
     @classmethod
     def demo(cls, folder: Path) -> Demo:
         return make_demo(folder)
+
+    @classmethod
+    def demo_picture(cls, model: DeblurModel) -> np.ndarray:
+        return shaken_and_restored(model)
 
     @classmethod
     def made_up_data(cls, settings: DeblurSettings) -> Data:

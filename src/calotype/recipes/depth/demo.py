@@ -1,6 +1,7 @@
-"""Demo data: separate strips of the stereo scene that comes with scikit-image."""
+"""The stereo scene that comes with scikit-image: separate strips of it for the demo, and all of it as an example."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,21 +22,32 @@ _PARTS = {
 }
 
 
-def make_demo(folder: Path) -> Demo:
+def motorcycle() -> tuple[np.ndarray, np.ndarray]:
+    """The colour image, and its depth in metres."""
     from skimage.data import stereo_motorcycle
 
     colour, _, disparity = stereo_motorcycle()
-    depth = np.nan_to_num(_FOCAL_LENGTH * _BASELINE / (disparity + _CENTRE_SHIFT))
+    return colour, np.nan_to_num(_FOCAL_LENGTH * _BASELINE / (disparity + _CENTRE_SHIFT))
+
+
+def write_example(folder: Path) -> dict[str, Any]:
+    """The whole scene, with as many readings as the benchmark would give it."""
+    colour, depth = motorcycle()
+    paths = {"color": folder / "motorcycle.png", "depth": folder / "readings.png", "intrinsics": folder / "camera.txt"}
+    write_image(paths["color"], colour)
+    _write_readings(depth, np.s_[0:, 0:], paths["depth"], paths["intrinsics"])
+    return paths
+
+
+def make_demo(folder: Path) -> Demo:
+    colour, depth = motorcycle()
     for split, parts in _PARTS.items():
         for number, part in enumerate(parts):
             write_image(folder / split / "motorcycle" / "rgb" / f"{number}.png", colour[part])
             write_depth(folder / split / "motorcycle" / "depth" / f"{number}.png", depth[part], 1000)
 
-    scene, part = folder / "test" / "motorcycle", _PARTS["test"][0]
-    sparse = draw_points(depth[part], DepthSettings().points_for(depth[part].size), np.random.default_rng(0))
-    write_depth(scene / "sparse" / "0.png", sparse, 1000)
-    x, y = _CENTRE[0] - part[1].start, _CENTRE[1] - part[0].start
-    write_text(scene / "intrinsics.txt", f"{_FOCAL_LENGTH} 0 {x:.3f}\n0 {_FOCAL_LENGTH} {y:.3f}\n0 0 1\n")
+    scene = folder / "test" / "motorcycle"
+    _write_readings(depth, _PARTS["test"][0], scene / "sparse" / "0.png", scene / "intrinsics.txt")
     return Demo(
         folder,
         about="The model learnt from the left half of one stereo photograph (Middlebury's Motorcycle) and is "
@@ -43,3 +55,10 @@ def make_demo(folder: Path) -> Demo:
         predict=["--color", str(scene / "rgb" / "0.png"), "--depth", str(scene / "sparse" / "0.png")],
         out="motorcycle.ply",
     )
+
+
+def _write_readings(depth: np.ndarray, part: tuple[slice, slice], readings: Path, intrinsics: Path) -> None:
+    sparse = draw_points(depth[part], DepthSettings().points_for(depth[part].size), np.random.default_rng(0))
+    write_depth(readings, sparse, 1000)
+    x, y = _CENTRE[0] - part[1].start, _CENTRE[1] - part[0].start
+    write_text(intrinsics, f"{_FOCAL_LENGTH} 0 {x:.3f}\n0 {_FOCAL_LENGTH} {y:.3f}\n0 0 1\n")

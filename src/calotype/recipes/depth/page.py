@@ -1,4 +1,4 @@
-"""Colour and depth in; a preview, the dense map, its confidence and a point cloud out."""
+"""Colour and depth in; the dense map, its confidence and a point cloud to turn, out."""
 
 import math
 from pathlib import Path
@@ -8,73 +8,78 @@ import numpy as np
 
 from calotype.atomic import write_text
 from calotype.media.depth import read_depth
-from calotype.media.images import read_rgb, write_image
+from calotype.media.images import read_rgb
 from calotype.media.point_clouds import CLOUD_SUFFIXES
 from calotype.recipes.depth.commands import DepthCommands
+from calotype.recipes.depth.demo import write_example
 from calotype.recipes.depth.prediction import DepthModel
-from calotype.web import parts
-from calotype.web.jobs import Job, JobRunner, Upload
+from calotype.web import parts, views
+from calotype.web.jobs import Job, Upload
+from calotype.web.panel import Panel
 
-TITLE = "Complete a depth map"
+TITLE, TAB = "Complete a depth map", "Depth"
 MODEL_TYPE = DepthModel
 
 _ASSUMED_DEGREES = 60
-_TURN_DEGREES = 12
-_VIEW_SIDE = 640
-_VIEW_BACKGROUND = 32
 
 
-def build(runner: JobRunner) -> None:
-    with gr.Row():
-        with gr.Column():
-            colour = parts.upload("Colour image", "color")
-            depth = parts.upload("Depth: 16-bit PNG, TIFF, EXR or .npy, or a .ply or .bin cloud", "depth")
-            camera = parts.upload("Camera matrix (optional)", "intrinsics")
-            pose = parts.upload("Calibration of a cloud (optional)", "calibration")
-            units = gr.Number(1000, label="Steps per metre (--units)", info="Millimetres are 1000; TUM has 5000.")
-            reject = gr.Checkbox(label="Set wrong readings aside (--reject-outliers)")
-            button = gr.Button("Complete", variant="primary")
-        with parts.Results(runner) as results, gr.Row():
-            preview = parts.picture("Depth: blue is near, red is far", "preview")
-            sureness = parts.picture("Confidence: white is sure", "confidence")
-            cloud = parts.picture("Point cloud, turned a little", "cloud")
+def build(panel: Panel) -> None:
+    fields = {"color": parts.upload("Colour image"), "depth": parts.upload("Depth readings")}
+    parts.hint("Depth is a 16-bit PNG or TIFF, an EXR or .npy file, or a .ply or .bin cloud.")
+    with gr.Accordion("The camera, if you know it", open=False):
+        camera = {"intrinsics": parts.upload("Camera matrix"), "calibration": parts.upload("Calibration of a cloud")}
+    options = {
+        "units": gr.Number(1000, label="Steps per metre", info="Millimetres are 1000; TUM has 5000."),
+        "reject_outliers": gr.Checkbox(label="Set wrong readings aside"),
+    }
+    panel.button("Complete", _complete, {**fields, **camera, **options}, example=write_example)
+    parts.script(Path(__file__).with_name("point_cloud.js"))
 
-    def run(
-        job: Job,
-        colour: Upload | None,
-        depth: Upload | None,
-        camera: Upload | None,
-        pose: Upload | None,
-        units: float | None,
-        reject: bool,
-    ) -> parts.Shown:
-        photo, sparse = job.file(colour, "a colour image"), job.file(depth, "a depth map")
-        matrix = job.file(camera, "a camera matrix") if camera else None
-        calibration = job.file(pose, "a calibration") if pose else None
-        folder, endings = job.new_folder(), ("-dense.png", "-preview.png", "-confidence.png", ".ply", "-turned.png")
-        dense, coloured, confidence, points, turned = (folder / f"{photo.stem}{ending}" for ending in endings)
-        given = {"color": photo, "depth": sparse, "units": "" if units is None else units, "reject_outliers": reject}
-        lens = {"intrinsics": matrix, "calibration": calibration}
-        projected = sparse.suffix.lower() in CLOUD_SUFFIXES
-        job.predict(
-            DepthCommands(), dense, preview=coloured, confidence=confidence, **given, **(lens if projected else {})
-        )
-        if not (matrix or calibration):
-            lens["intrinsics"] = _assumed_camera(job, photo)
-        job.predict(DepthCommands(), points, **given, **lens)
-        job.notes.append(_range_of(dense, units if units and units > 1 else 1000))
-        write_image(turned, turned_view(points))
-        downloads = [str(dense), str(confidence), str(points)]
-        return {preview: str(coloured), sureness: str(confidence), cloud: str(turned), results.downloads: downloads}
 
-    results.fill([button.click], run, [colour, depth, camera, pose, units, reject], [preview, sureness, cloud])
+def _complete(
+    job: Job,
+    color: Upload | None,
+    depth: Upload | None,
+    intrinsics: Upload | None,
+    calibration: Upload | None,
+    units: float | None,
+    reject_outliers: bool,
+) -> list[str]:
+    photo, sparse = job.file(color, "a colour image"), job.file(depth, "the depth readings")
+    lens = {
+        "intrinsics": intrinsics and job.file(intrinsics, "a camera matrix"),
+        "calibration": calibration and job.file(calibration, "a calibration"),
+    }
+    folder, endings = job.new_folder(), ("-dense.png", "-preview.png", "-confidence.png", ".ply")
+    dense, preview, confidence, points = (folder / f"{photo.stem}{ending}" for ending in endings)
+    given = {
+        "color": photo,
+        "depth": sparse,
+        "units": "" if units is None else units,
+        "reject_outliers": reject_outliers,
+    }
+    projection = lens if sparse.suffix.lower() in CLOUD_SUFFIXES else {}
+    job.predict(DepthCommands(), dense, preview=preview, confidence=confidence, **given, **projection)
+    job.note(_range_of(dense, units if units and units > 1 else 1000))
+    if not any(lens.values()):
+        lens["intrinsics"] = _assumed_camera(job, photo)
+    job.predict(DepthCommands(), points, **given, **lens)
+    return [
+        f'<figure><point-cloud src="{views.address(points)}"></point-cloud>'
+        "<figcaption>Drag the point cloud, or use the arrow keys, to turn it. + and - zoom.</figcaption></figure>",
+        views.side_by_side(
+            views.picture(preview, "Depth: blue is near, red is far"),
+            views.picture(confidence, "Confidence: white is sure"),
+        ),
+        views.downloads(dense, confidence, points),
+    ]
 
 
 def _range_of(dense: Path, units: float) -> str:
     near, median, far = np.quantile(read_depth(dense, units), [0.01, 0.5, 0.99])
     return (
         f"Depth runs from {near:.3g} m to {far:.3g} m, with a median of {median:.3g} m. "
-        "If that is wrong, change the steps per metre."
+        "If that is wrong, change --units."
     )
 
 
@@ -83,25 +88,8 @@ def _assumed_camera(job: Job, photo: Path) -> Path:
     focal = max(height, width) / 2 / math.tan(math.radians(_ASSUMED_DEGREES / 2))
     path = job.new_folder() / "camera.txt"
     write_text(path, f"{focal} {focal} {(width - 1) / 2} {(height - 1) / 2}")
-    job.notes.append(
+    job.note(
         f"Without a camera matrix, the point cloud assumes a field of view of {_ASSUMED_DEGREES}°. "
         "Its widths and heights are a guess."
     )
     return path
-
-
-def turned_view(cloud: Path) -> np.ndarray:
-    """A picture of one of our PLY files, turned a little about the vertical."""
-    points = np.frombuffer(cloud.read_bytes().partition(b"end_header\n")[2], [("at", "<f4", 3), ("rgb", "u1", 3)])
-    (x, y, z), turn = points["at"].T, math.radians(_TURN_DEGREES)
-    flat = np.stack([y, x * math.cos(turn) + z * math.sin(turn)], 1)
-    distance = z * math.cos(turn) - x * math.sin(turn)
-    side = min(_VIEW_SIDE, math.isqrt(len(points)) + 1)  # With more pixels than points, surfaces would have gaps.
-    view = np.full((side, side, 3), _VIEW_BACKGROUND, np.uint8)
-    if len(points):
-        low, high = np.quantile(flat, [0.005, 0.995], axis=0)
-        cells = np.floor(((flat - (low + high) / 2) / max(1.1 * (high - low).max(), 1e-6) + 0.5) * side).astype(int)
-        far_to_near = np.argsort(-distance)
-        drawn = far_to_near[((cells >= 0) & (cells < side)).all(1)[far_to_near]]
-        view[*cells[drawn].T] = points["rgb"][drawn]
-    return view

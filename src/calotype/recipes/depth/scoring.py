@@ -1,6 +1,8 @@
 """The eight standard depth metrics, beside nearest and linear interpolation of the same input."""
 
+from collections.abc import Mapping
 from hashlib import sha256
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -67,6 +69,7 @@ def fill_linear(sparse: np.ndarray) -> np.ndarray:
 class DepthScorer(Scorer[DepthModel]):
     main_score = "rmse"
     higher_is_better = False
+    units: ClassVar[Mapping[str, str]] = {"rmse": "m", "mae": "m", "irmse": "1/m", "imae": "1/m"}
 
     def __init__(self, model: DepthModel, samples: Samples, *, in_training: bool) -> None:
         super().__init__(model, samples, in_training=in_training)

@@ -1,61 +1,72 @@
-"""A slider for each attribute, and either a seed to draw from or a photo to edit."""
+"""A slider for each attribute, and either a photo to edit or a seed to draw from."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
 from calotype.errors import UsageError
+from calotype.media.faces.example import write_portrait
 from calotype.recipes.face.commands import FaceCommands
 from calotype.recipes.face.prediction import FaceModel
-from calotype.web import parts
-from calotype.web.jobs import Job, JobRunner, Upload
+from calotype.web import parts, views
+from calotype.web.jobs import Job, Upload
+from calotype.web.panel import Panel
 
-TITLE = "Draw and edit by attribute"
+TITLE, TAB = "Edit and draw faces by attribute", "Face"
 MODEL_TYPE = FaceModel
 
 _UNSET = 0.5
-_COUNT, _COLUMNS = 6, 3
+_COUNT = 6
 
 
-def build(runner: JobRunner) -> None:
-    names: list[str] = runner.model.facts["attributes"]
-    with gr.Row():
-        with gr.Column():
-            with gr.Column(elem_id="sliders"):
-                sliders = [gr.Slider(0, 1, _UNSET, step=0.05, label=name) for name in names]
-            parts.hint("0 is no and 1 is yes. A slider in the middle leaves its attribute to chance, or to the photo.")
-            with gr.Tab("Draw"):
-                seed = gr.Number(0, label="Seed", precision=0, elem_id="seed")
-                draw = gr.Button("Draw", variant="primary")
-            with gr.Tab("Edit a photo"):
-                photo = parts.upload("Photo", "photo")
-                cropped = gr.Checkbox(label="It is cropped already (--no-crop)")
-                face = parts.face_number("Which face, from the left, or all (--face)")
-                edit = gr.Button("Edit", variant="primary")
-            parts.hint(parts.SYNTHETIC_NOTICE)
-        with parts.Results(runner) as results:
-            gallery = gr.Gallery(
-                label="Drawn", columns=_COLUMNS, interactive=False, buttons=["download"], elem_id="gallery"
-            )
-            comparison = parts.comparison(hidden=True)
+def build(panel: Panel) -> None:
+    names: list[str] = panel.served.facts["attributes"]
+    photo = parts.upload("Photo")
+    with gr.Column(elem_classes="sliders"):
+        sliders = [gr.Slider(0, 1, _UNSET, step=0.05, label=name) for name in names]
+    parts.hint("0 is no and 1 is yes. A slider in the middle leaves its attribute to the photo, or to chance.")
+    with gr.Accordion("Where the face is", open=False):
+        places = {
+            "face": parts.face_number("Which face", "Counted from 1 on the left, or all."),
+            "box": parts.head_box("Square around the head"),
+            "no_crop": gr.Checkbox(label="Already cropped"),
+        }
+    fields = {"photo": photo, "amounts": sliders, **places}
+    panel.button("Edit", partial(_edit, names), fields, example=partial(_example, names))
+    with gr.Accordion("Or draw new faces", open=False):
+        seed = gr.Number(0, label="Seed", info="Another number gives other faces.", precision=0)
+        panel.button("Draw", partial(_draw, names), {"seed": seed, "amounts": sliders}, primary=False)
+    parts.hint(parts.SYNTHETIC_NOTICE)
 
-    def assignments(values: tuple[float, ...]) -> list[str]:
-        return [f"{name}={value}" for name, value in zip(names, values, strict=True) if value != _UNSET]
 
-    def run_draw(job: Job, seed: int | None, *values: float) -> parts.Shown:
-        if seed is None:
-            raise UsageError("Give a seed first, such as 0.")
-        folder = job.new_folder()
-        job.predict(FaceCommands(), folder, attribute=assignments(values), seed=seed, count=_COUNT)
-        return {gallery: [str(path) for path in sorted(folder.iterdir())]}
+def _example(names: list[str], folder: Path) -> dict[str, Any]:
+    shown = "Smiling" if "Smiling" in names else names[0]
+    return {"photo": write_portrait(folder), "amounts": [1 if name == shown else _UNSET for name in names]}
 
-    def run_edit(job: Job, photo: Upload | None, cropped: bool, face: str, *values: float) -> parts.Shown:
-        source = job.file(photo, "a photo")
-        if not assignments(values):
-            raise UsageError("Move a slider first, to say what should change.")
-        result = job.new_folder() / f"{source.stem}-edited.png"
-        job.predict(
-            FaceCommands(), result, source, attribute=assignments(values), no_crop=cropped, face=parts.typed(face)
-        )
-        return {comparison: parts.before_and_after(job, source, result), results.downloads: str(result)}
 
-    results.fill([draw.click, seed.submit], run_draw, [seed, *sliders], [gallery, comparison])
-    results.fill([edit.click], run_edit, [photo, cropped, face, *sliders], [comparison, gallery])
+def _assignments(names: list[str], amounts: list[float]) -> list[str]:
+    return [f"{name}={amount}" for name, amount in zip(names, amounts, strict=True) if amount != _UNSET]
+
+
+def _edit(
+    names: list[str], job: Job, photo: Upload | None, amounts: list[float], face: str, box: str, no_crop: bool
+) -> list[str]:
+    source, wishes = job.file(photo, "a photo"), _assignments(names, amounts)
+    if not wishes:
+        raise UsageError("Move a slider first, to say what should change.")
+    result = job.new_folder() / f"{source.stem}-edited.png"
+    places = {"face": parts.typed(face), "box": parts.typed(box), "no_crop": no_crop}
+    job.predict(FaceCommands(), result, source, attribute=wishes, **places)
+    return [views.comparison(job, source, result, divider=20), views.downloads(result)]
+
+
+def _draw(names: list[str], job: Job, seed: int | None, amounts: list[float]) -> list[str]:
+    if seed is None:
+        raise UsageError("Give a seed first, such as 0.")
+    folder = job.new_folder()
+    job.predict(FaceCommands(), folder, attribute=_assignments(names, amounts), seed=seed, count=_COUNT)
+    faces = [path.rename(folder / f"face-{seed}-{n}.png") for n, path in enumerate(sorted(folder.iterdir()), 1)]
+    pictures = (views.picture(face, face.stem) for face in faces)
+    return [views.side_by_side(*pictures), views.downloads(*faces)]

@@ -80,6 +80,7 @@ class FontCommands(Commands):
         add("--decomposition", type=Path, metavar="FILE", help=_DECOMPOSITION_HELP)
         add("--text", metavar="CHARACTERS", help="what to draw (default: all that suits the references)")
         add("--characters", metavar="SET|FILE", help=f"more to draw: {_SETS_HELP}")
+        add("--drop", default="", metavar="CHARACTERS", help="glyphs of yours to leave out, such as badly read ones")
         add("--fit-steps", type=int, metavar="N", help="how long the default model learns your style (default: 600)")
         add("--name", metavar="NAME", help="the family name of a .ttf, .woff2 or .ufo (default: its file name)")
         add("--specimen", type=Path, metavar="IMAGE", help="also write a specimen sheet")
@@ -102,6 +103,7 @@ class FontCommands(Commands):
             decomposition=arguments.decomposition,
             for_font=results.write_font is not None,
             fit_steps=arguments.fit_steps,
+            drop=arguments.drop,
         )
         results.check(plan, overwrite=arguments.overwrite)
         results.write(model.typeface(plan))

@@ -1,91 +1,112 @@
-"""References and text in; that text in the new font, and the font itself, out."""
+"""Sheets to print; then their photos in, and the new font out, to type in and to install."""
 
-import io
 import unicodedata
 from functools import partial
 from pathlib import Path
+from shutil import copyfile
+from typing import Any
 
 import gradio as gr
-import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
-from calotype.errors import UsageError
+from calotype.errors import CalotypeError, UsageError
 from calotype.media.files.finding import FONT_SUFFIXES
-from calotype.media.images import write_image
+from calotype.recipes.font import page_views
 from calotype.recipes.font.commands import FontCommands
+from calotype.recipes.font.content import PackedGlyphs
+from calotype.recipes.font.glyphs.characters import choose_characters
 from calotype.recipes.font.networks import KINDS
+from calotype.recipes.font.painting.faces import ContentFace
 from calotype.recipes.font.prediction import FontModel
-from calotype.web import parts
-from calotype.web.jobs import Job, JobRunner, Upload
+from calotype.recipes.font.references import open_references
+from calotype.recipes.font.sheets.template import write_template
+from calotype.web import parts, views
+from calotype.web.jobs import Job, Upload
+from calotype.web.panel import Panel
 
-TITLE = "Draw a font from a few glyphs"
+TITLE, TAB = "Draw a font from a few glyphs", "Font"
 MODEL_TYPE = FontModel
 
 _LONGEST_TEXT = 300
-_SIZE, _LINE, _WIDTH, _MARGIN = 96, 132, 1400, 80
+_THUMBNAIL = 128
+_SHEETS = {"Latin": "latin", "Chinese": "gb2312-1", "Japanese": "jis-1", "Korean": "hangul"}
+_DRAWN_BY_DEFAULT = (
+    "It draws Latin and punctuation; Chinese (GB 2312) and Japanese (JIS level 1) if you give an ideograph or kana; "
+    "and Korean if you give Hangul. Latin takes about a minute, and the others up to ten."
+)
 
 
-def build(runner: JobRunner) -> None:
-    with gr.Row():
-        with gr.Column():
-            references = parts.upload("Your glyphs, or one font", "references", several=True)
-            parts.hint("Give photos of filled sheets, or name each picture after its character: A.png, U+5B57.png.")
-            text = gr.Textbox(label="Text", lines=2, max_length=_LONGEST_TEXT, elem_id="text")
-            name = gr.Textbox("My Font", label="Font name", max_lines=1, elem_id="name")
-            has_content = runner.model.facts.get("_content") or KINDS[runner.model.settings.network.kind].is_fitted
-            with gr.Accordion("Content font (--content)", open=not has_content):
-                content = parts.upload("The plain font to start from", "content")
-            some = gr.Button("Draw the text", variant="primary")
-            every = gr.Button("Draw the whole font")
-        with parts.Results(runner) as results:
-            view = parts.picture("Set in the new font", "result")
-
-    def run(
-        job: Job, references: list[Upload] | None, content: Upload | None, text: str, name: str, *, whole: bool
-    ) -> parts.Shown:
-        own = _references(job.files(references, "your glyphs"))
-        text = unicodedata.normalize("NFC", text or "").strip()
-        if len(text) > _LONGEST_TEXT or not (text or whole):
-            raise UsageError(f"Type a text of 1 to {_LONGEST_TEXT} characters, or draw the whole font.")
-        folder = job.new_folder()
-        stem = "".join(filter(str.isalnum, name or ""))[:40] or "font"
-        font, shown = folder / f"{stem}{'' if whole else '-subset'}.ttf", folder / "text.png"
-        job.predict(
-            FontCommands(),
-            font,
-            references=own,
-            content=content and job.file(content, "a content font"),
-            text=None if whole else text,
-            name=name,
-            specimen=None if text else shown,
-        )
-        if text:
-            write_image(shown, typeset(font.read_bytes(), text))
-        return {view: str(shown), results.downloads: str(font)}
-
-    for button, whole in ((some, False), (every, True)):
-        results.fill([button.click], partial(run, whole=whole), [references, content, text, name], [view])
+def build(panel: Panel) -> None:
+    with gr.Accordion("Sheets to print and write on", open=False):
+        script = gr.Radio(list(_SHEETS), value="Latin", label="Script")
+        panel.button("Make the sheets", _sheets, {"script": script}, primary=False)
+    references = parts.upload("Your glyphs", several=True)
+    parts.hint("Give photos of filled sheets, one font, or pictures named after their characters: A.png, U+5B57.png.")
+    drop = gr.Textbox(label="Glyphs to drop", max_lines=1, elem_id="dropped")
+    panel.button("Check my glyphs", _check, {"references": references, "drop": drop}, primary=False, live=["drop"])
+    fields = {"references": references, "drop": drop, "name": gr.Textbox("My Font", label="Font name", max_lines=1)}
+    fields["text"] = gr.Textbox(label="Text", placeholder="Optional", max_length=_LONGEST_TEXT)
+    is_fitted, packed = KINDS[panel.served.settings.network.kind].is_fitted, panel.served.facts.get("_content")
+    with gr.Accordion("The plain font to start from", open=not (is_fitted or packed)):
+        if packed and not is_fitted:
+            known = PackedGlyphs(packed, {}).characters
+            gr.Textbox(
+                "".join(known), label=f"The model's own has {len(known):,} characters", max_lines=4, interactive=False
+            )
+        fields["content"] = parts.upload("Content")
+    panel.button("Draw the whole font", partial(_draw, whole=True), fields, example=write_example)
+    panel.button("Draw only the text", partial(_draw, whole=False), fields, primary=False)
+    if is_fitted:
+        parts.hint(_DRAWN_BY_DEFAULT)
+    parts.script(Path(__file__).with_name("page.js"))
 
 
-def _references(files: list[Path]) -> Path:
+def write_example(folder: Path) -> dict[str, Any]:
+    return {"references": [copyfile(Path(__file__).with_name("example.jpg"), folder / "sheet.jpg")]}
+
+
+def _sheets(job: Job, script: str) -> list[str]:
+    sheets = job.new_folder() / f"{script}-sheets.pdf"
+    pages = write_template(choose_characters(_SHEETS[script]), sheets, None, overwrite=False)
+    which = "it" if len(pages) < 3 else f"the first of its {len(pages)} pages, or more for a closer likeness"
+    job.note(f"Print {which}, and write with a dark pen. Photograph each page whole, and add the photos here.")
+    return [views.downloads(sheets)]
+
+
+def _check(job: Job, references: list[Upload] | None, drop: str) -> list[str]:
+    path = _references(job, references)
+    if path.is_file():
+        raise UsageError("A font needs no checking: its glyphs stay as they are.")
+    own, faults = open_references(path, ContentFace("sans"))
+    damaged: dict[str, str] = {}
+    glyphs = own.read([name for name in own.characters if len(name) == 1], _THUMBNAIL, damaged)
+    for fault in (*faults, *damaged.values()):
+        job.note(fault)
+    if not glyphs:
+        raise CalotypeError("No glyph was read. Give whole photos of the sheets, or pictures named as A.png is.")
+    return [page_views.checklist(glyphs, drop or "")]
+
+
+def _draw(
+    job: Job, references: list[Upload] | None, content: Upload | None, text: str, name: str, drop: str, *, whole: bool
+) -> list[str]:
+    own, text = _references(job, references), unicodedata.normalize("NFC", text or "").strip()
+    if len(text) > _LONGEST_TEXT or not (text or whole):
+        raise UsageError(f"Type a text of 1 to {_LONGEST_TEXT} characters, or draw the whole font.")
+    name = name if whole else f"{name} Sample"  # So that both can be installed.
+    folder, stem = job.new_folder(), "".join(filter(str.isalnum, name))[:60] or "font"
+    font, specimen = folder / f"{stem}.ttf", folder / "specimen.png"
+    flags = {"content": content and job.file(content, "a content font"), "text": None if whole else text}
+    with job.attempt():  # A damaged picture is reported after the font has been written without it.
+        job.predict(FontCommands(), font, references=own, name=name, drop=drop, specimen=specimen, **flags)
+    if not specimen.exists():
+        return []
+    caption = "Your own glyphs are blue, and the model's are black."
+    return [page_views.type_pad(font, text), views.downloads(font), views.picture(specimen, caption)]
+
+
+def _references(job: Job, uploads: list[Upload] | None) -> Path:
+    files = job.files(uploads, "your glyphs")
     fonts = [path for path in files if path.suffix.lower() in FONT_SUFFIXES]
     if fonts and len(files) > 1:
         raise UsageError(f"{fonts[0]} is a font, so it must come alone. Give one font, or pictures of glyphs.")
     return fonts[0] if fonts else files[0].parent
-
-
-def typeset(font: bytes, text: str) -> np.ndarray:
-    """Black on white, in lines that break at a space where there is one."""
-    face = ImageFont.FreeTypeFont(io.BytesIO(font), _SIZE, layout_engine=ImageFont.Layout.BASIC)
-    lines = []
-    for rest in text.expandtabs().splitlines():
-        while face.getlength(rest) > _WIDTH and len(rest) > 1:
-            fitting = next(end for end in range(1, len(rest)) if face.getlength(rest[: end + 1]) > _WIDTH)
-            cut = rest.rfind(" ", 0, fitting + 1) + 1 or fitting
-            lines.append(rest[:cut])
-            rest = rest[cut:]
-        lines.append(rest)
-    page = Image.new("L", (_WIDTH + 2 * _MARGIN, len(lines) * _LINE + 2 * _MARGIN), "white")
-    for number, line in enumerate(lines):
-        ImageDraw.Draw(page).text((_MARGIN, _MARGIN + _SIZE + number * _LINE), line, "black", face, "ls")
-    return np.asarray(page)

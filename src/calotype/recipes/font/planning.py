@@ -11,6 +11,7 @@ from calotype.media.files.progress import with_progress
 from calotype.media.files.typed_paths import typed_path
 from calotype.recipes.font.content import PackedGlyphs
 from calotype.recipes.font.glyphs.characters import visible_characters
+from calotype.recipes.font.glyphs.folders import PictureGlyphs
 from calotype.recipes.font.glyphs.rendering import Glyph, GlyphSource, Grey, listed, pixels_of
 from calotype.recipes.font.mapping import References, map_by_likeness, read_mapping, spread
 from calotype.recipes.font.networks import KINDS
@@ -68,8 +69,12 @@ def make_plan(
     *,
     for_font: bool = False,
     fit_steps: int | None = None,
+    drop: str = "",
 ) -> Plan:
-    """`for_font` says that the user's own glyphs, and letters composed of them, will join what is drawn."""
+    """`for_font` says that the user's own glyphs, and letters composed of them, will join what is drawn.
+
+    Those of `drop` are neither learnt from nor kept.
+    """
     is_fitted = KINDS[model.settings.network.kind].is_fitted
     if fit_steps is not None and not is_fitted:
         raise UsageError("This model is not fitted to its references. Leave out --fit-steps.")
@@ -81,6 +86,7 @@ def make_plan(
     plan = Plan(own, guide, model.settings.size, fit_steps)
     for fault in faults:
         plan.report(fault)
+    dropped = _drop(own, visible_characters(drop)) if drop.strip() else []
     if not own.characters:
         raise _no_usable_glyph(plan)
     if is_fitted:
@@ -91,7 +97,8 @@ def make_plan(
     if text is not None:
         plan.wanted = visible_characters(text)
     elif has_own_faces:
-        plan.wanted = [character for character in usual_characters(own.characters) if character in plan.guide]
+        usual = dict.fromkeys([*usual_characters(own.characters), *dropped])
+        plan.wanted = [character for character in usual if character in plan.guide]
     else:
         plan.wanted = sorted(guide.characters)
     plan.content = plan.read(plan.guide, with_progress(plan.wanted, len(plan.wanted), "Reading the content font"))
@@ -104,6 +111,15 @@ def make_plan(
         log.warning("This model learns from all your glyphs at once, so a mapping or decomposition has no effect.")
     plan.mapping = {character: list(plan.references) for character in plan.content}
     return plan
+
+
+def _drop(own: GlyphSource, characters: list[str]) -> list[str]:
+    if not isinstance(own, PictureGlyphs):
+        raise UsageError(f"{own.path} is a font, whose glyphs all stay. Leave out --drop.")
+    if absent := [character for character in characters if character not in own]:
+        log.warning("There is no glyph of yours to drop for %s.", listed(absent))
+    own.drop(characters)
+    return characters
 
 
 def _read_examples(plan: Plan) -> dict[str, Glyph]:

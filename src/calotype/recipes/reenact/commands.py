@@ -73,14 +73,15 @@ class ReenactCommands(Commands):
         detector = None if arguments.no_crop else load_detector(arguments.detector)
         play_gif = arguments.out.suffix.lower() not in IMAGE_SUFFIXES
 
-        def footage(path: Path, box: str | None, face: int | None) -> Footage:
-            return Footage(path, detector, None if box is None else Box.parse(box), face, play_gif=play_gif)
+        def footage(path: Path, box: str | None, face: int | None, box_flag: str) -> Footage:
+            square = None if box is None else Box.parse(box)
+            return Footage(path, detector, square, face, play_gif=play_gif, box_flag=box_flag)
 
         transfer(
             model.animator(manner),
-            footage(arguments.source, arguments.box, arguments.face),
-            footage(arguments.driving, arguments.driving_box, arguments.driving_face),
-            arguments.pose and footage(arguments.pose, arguments.pose_box, arguments.pose_face),
+            footage(arguments.source, arguments.box, arguments.face, "--box"),
+            footage(arguments.driving, arguments.driving_box, arguments.driving_face, "--driving-box"),
+            arguments.pose and footage(arguments.pose, arguments.pose_box, arguments.pose_face, "--pose-box"),
             out=arguments.out,
             overwrite=arguments.overwrite,
         )

@@ -40,11 +40,12 @@ class Footage:
         face: int | None = None,
         *,
         play_gif: bool = True,
+        box_flag: str = "--box",
     ) -> None:
         if path.is_dir():
             raise CalotypeError(f"{path} is a folder. Give one image or video.")
         self.path, self._box, self._detector = path, box, None if box else detector
-        self._face = face
+        self._face, self._box_flag = face, box_flag
         moving = is_video(path) or (play_gif and is_animation(path))
         self.video = VideoReader(path) if moving else None
         self.faceless = 0
@@ -104,6 +105,6 @@ class Footage:
 
     def _no_face(self) -> CalotypeError:
         return CalotypeError(
-            f"Found no face in {self.path}. Give the square around its head (--box, --driving-box or --pose-box), "
+            f"Found no face in {self.path}. Give the square around its head ({self._box_flag}), "
             "or say that the inputs are face crops already (--no-crop)."
         )

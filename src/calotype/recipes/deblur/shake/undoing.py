@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calotype.media.files.progress import with_progress
 from calotype.recipes.deblur.shake.deconvolution import STRIDE
 from calotype.recipes.deblur.shake.field import Field
 from calotype.recipes.deblur.shake.kernel_batches import thinned
@@ -29,7 +30,8 @@ def changes(deconvolve: Callable[..., Tensor], image: Tensor, field: Field, tile
         tile = min(tile, int(field.spacing * field.scale) + STRIDE)
     halo = max(_FADE, field.kernels.shape[-1] // 2) + STRIDE
     total, weights = image.new_zeros(1, 4, height, width), image.new_zeros(height, width)
-    for rows, columns in product(spans(height, tile, halo, STRIDE), spans(width, tile, halo, STRIDE)):
+    tiles = list(product(spans(height, tile, halo, STRIDE), spans(width, tile, halo, STRIDE)))
+    for rows, columns in with_progress(tiles, len(tiles), "Tiles"):
         part = image[:, :, rows.read, columns.read]
         centre = [(span.write.start + span.write.stop) / 2 / field.scale for span in (rows, columns)]
         kernels, doubts = field.at(field.places.new_tensor([centre]))

@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -65,6 +65,10 @@ class PictureGlyphs(GlyphSource):
     @property
     def files(self) -> list[Path]:
         return [picture for picture in self.pictures.values() if isinstance(picture, Path)]
+
+    def drop(self, characters: Collection[str]) -> None:
+        self.characters = [character for character in self.characters if character not in characters]
+        vars(self).pop("_claimed", None)
 
     def glyph(self, character: str, size: int, *, detailed: bool = False) -> Glyph | None:
         """If `detailed`, the picture comes dark enough to trace and, unless it is taken as it is, large enough."""

@@ -1,0 +1,66 @@
+"""What scores mean, and whether a run's say that training helped."""
+
+from typing import Any, NamedTuple
+
+from calotype.engine.contract.scorer import Scorer
+from calotype.engine.reporting.curves import Chart
+
+_HIGHER = {"psnr", "ssim", "accuracy", "delta1", "delta2", "delta3"}
+_LOWER = {"l1", "mse", "rmse", "mae", "irmse", "imae", "rel", "lpips", "fid", "kid", "leak"}
+
+
+class Meaning(NamedTuple):
+    unit: str
+    higher_is_better: bool | None
+
+    def __str__(self) -> str:
+        direction = {True: "higher is better", False: "lower is better", None: ""}[self.higher_is_better]
+        return ", ".join(filter(None, [self.unit, direction]))
+
+    def amount(self, value: float, digits: int = 4) -> str:
+        return f"{float(f'{value:.{digits}g}'):g} {self.unit}".rstrip()
+
+
+def meaning_of(metric: str, scorer: Scorer[Any] | None) -> Meaning:
+    """The usual metrics are known by a word of their names, as in `aligned_psnr`."""
+    words = set(metric.replace("/", "_").split("_"))
+    unit = (scorer.units.get(metric) if scorer else None) or ("dB" if "psnr" in words else "")
+    if scorer and metric == scorer.main_score:
+        return Meaning(unit, scorer.higher_is_better)
+    return Meaning(unit, True if words & _HIGHER else False if words & _LOWER else None)
+
+
+def best_step(chart: Chart, meaning: Meaning) -> int:
+    """Among the steps that were trained."""
+    scores = chart["validation"]
+    return (max if meaning.higher_is_better else min)(filter(None, scores), key=scores.__getitem__)
+
+
+def verdict(metric: str, chart: Chart, meaning: Meaning) -> list[str]:
+    """Sentences on the main score. The first holds it against the starting model or, without one, the baselines."""
+    scores, best, sign = chart["validation"], best_step(chart, meaning), 1 if meaning.higher_is_better else -1
+    first, last = min(scores), max(scores)
+
+    def compared(value: float, other: float) -> str:
+        if value == other:
+            return "the same as"
+        return f"{meaning.amount(abs(value - other), 2)} {'better' if sign * (value - other) > 0 else 'worse'} than"
+
+    def against(other: float, name: str) -> str:
+        return f"At its best it is {compared(scores[best], other)} {name}, which scores {meaning.amount(other)}."
+
+    sentences = [f"The best {metric} ({meaning}) is {meaning.amount(scores[best])}, at step {best:,}."]
+    rivals = {"the starting model": scores[0]} if first == 0 else {}
+    if baselines := {name: series[max(series)] for name, series in chart.items() if name != "validation"}:
+        strongest = max(baselines, key=lambda name: sign * baselines[name])
+        rivals[f"the strongest baseline, {strongest}"] = baselines[strongest]
+    if first not in (0, last):
+        rivals[f"step {first:,}"] = scores[first]
+    sentences += [against(value, name) for name, value in rivals.items()]
+    if last != best:
+        sentences.append(f"The latest step is {compared(scores[last], scores[best])} the best, in best.safetensors.")
+    if not rivals:
+        return ["There is nothing to compare this run with yet.", *sentences]
+    helped = sign * (scores[best] - next(iter(rivals.values()))) > 0
+    failed = "Training did not help." if first == 0 or not baselines else "The model does not beat its baselines yet."
+    return ["Training helped." if helped else failed, *sentences]
