@@ -5,9 +5,17 @@ import shlex
 import subprocess
 
 import pytest
+from font_intuitive import font_files
 
 from calotype.cli import build_parser
+from calotype.media.faces.example import write_portrait
+from calotype.media.images import read_rgb, write_image
+from calotype.recipes.deblur.example import shaken_photos
+from calotype.recipes.depth.demo import write_example
+from calotype.recipes.font.sheets.template import write_template
 from scripts import settings_reference
+from tests.media.samples import make_clip
+from tests.recipes.font import photos
 from tests.runs import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -39,15 +47,29 @@ def calotype_commands(page):
                 yield shlex.split(line.removeprefix("$ "), comments=True)[1:]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/writing-a-recipe.md"])
+def write_the_readmes_files(folder):
+    """Small ones, with few glyphs and frames."""
+    write_image(folder / "shaken.png", shaken_photos()["cat"][:96, :96])
+    files = write_example(folder)
+    files["color"].rename(folder / "photo.png")
+    write_template(list("an"), folder / "blank.pdf", None, overwrite=False)
+    [page] = photos.printed(folder / "blank.pdf")
+    photos.write(page, 0, "a", font_files["Intuitive"])
+    page.save(folder / "sheet.jpg")
+    make_clip(folder / "talk.mp4", [read_rgb(write_portrait(folder))] * 2)
+
+
+@pytest.mark.parametrize("page", [pytest.param("README.md", marks=pytest.mark.shared), "docs/writing-a-recipe.md"])
 def test_the_commands_of_the_readme_and_the_tutorial_run(page, cli, tmp_path, monkeypatch):
-    """Training is cut to two steps. What would install packages is only rehearsed."""
+    """Training is cut to two steps, and a font to two glyphs. What would install packages is only rehearsed."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
+    if page == "README.md":
+        write_the_readmes_files(tmp_path)
     for program, *words in shell_commands(ROOT / page):
         if program == "calotype":
             shortened = {"demo": ["--set", "steps=2"], "train": ["--steps", "2"]}.get(words[0], [])
-            result = cli(*words, *shortened)
+            result = cli(*words, *shortened, *(["--text", "ab"] if words[:2] == ["predict", "font"] else []))
             assert result.code == 0, (words, result.err)
         elif program == "make":
             subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)

@@ -56,12 +56,13 @@ def test_a_fine_tune_is_held_against_the_model_that_it_began_from(train):
         ),
         ({0: 20.0, 9: 21.5}, ["Training helped", "1.5 dB better than the starting", "0.9 dB worse than the strongest"]),
         ({5: 21.0, 9: 22.0}, ["does not beat its baselines", "strongest baseline, unsharp", "1 dB better than step 5"]),
+        ({5: 25.0}, ["gone wrong", "At step 9"]),
         ({9: 25.0}, ["Training helped", "is 25 dB, at step 9", "2.6 dB better than the strongest"]),
     ],
 )
 def test_the_verdict_compares_what_matters(scores, said):
     chart = {"validation": scores, "input": {9: 22.1}, "unsharp": {9: 22.4}}
-    text = " ".join(verdict("aligned_psnr", chart, meaning_of("aligned_psnr", None)))
+    text = " ".join(verdict("aligned_psnr", chart, meaning_of("aligned_psnr", None), 9))
     assert [words for words in said if words not in text] == []
 
 

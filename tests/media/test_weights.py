@@ -73,6 +73,11 @@ def test_a_crafted_pickle_runs_no_code(saved, tmp_path):
     assert not (tmp_path / "proof").exists()
 
 
+def test_a_whole_network_is_refused_with_the_remedy(saved):
+    with pytest.raises(CalotypeError, match=r"Linear.*state_dict"):
+        read_torch_file(saved(torch.nn.Linear(2, 2)))
+
+
 def test_claimed_sizes_are_refused_unallocated(saved):
     with pytest.raises(CalotypeError, match="past the limit of 16 times its size"):
         read_torch_file(saved({"args": argparse.Namespace(a=[torch.zeros(1).expand(10**6, 10**6)])}))

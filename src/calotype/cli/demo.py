@@ -1,4 +1,4 @@
-"""calotype demo: train a small model on bundled data, in about two minutes."""
+"""calotype demo: train a small model on bundled data."""
 
 import logging
 import shlex

@@ -71,7 +71,7 @@ def write_depth(path: Path, metres: Metres, units: float) -> None:
         if too_far := np.count_nonzero(counts > _LARGEST_COUNT):
             log.warning(
                 "%s: %d pixels lie past %g m, the most that 16 bits hold, and are clipped. "
-                "Use fewer units per metre, or write .npy.",
+                "Use fewer units per metre. A .npy holds any depth.",
                 path,
                 too_far,
                 _LARGEST_COUNT / units,

@@ -24,6 +24,8 @@ from calotype.web.wording import for_the_page
 
 log = logging.getLogger(__name__)
 
+_WAITING, _CANCELLED = Stage("Waiting for another job"), "Cancelled."
+
 Upload = dict[str, Any]
 """A file as the browser describes it: its stored `path` and its `orig_name`."""
 
@@ -38,7 +40,7 @@ class Job:
         self._load_model, self._labels = load_model, labels
         self.folder = Path()
         self.began = time.monotonic()
-        self.stage = Stage("Waiting for another job")
+        self.stage = _WAITING
         self.views: list[str] = []
         self.notes: list[str] = []
         self.errors: list[str] = []
@@ -47,24 +49,28 @@ class Job:
     def run(self, work: Callable[[], list[str]], make_folder: Callable[[], Path]) -> None:
         """A cancelled job stops at its network's next layer, or at its next word of progress."""
         try:
+            self.stage = Stage("Working")
             self._check_wanted()
-            self.stage, self.folder = Stage("Working"), make_folder()
+            self.folder = make_folder()
             with handled_by(_Listener(self)), register_module_forward_pre_hook(self._check_wanted):
                 self.views = work()
         except _Cancelled:
-            self.notes = ["Cancelled."]
+            self.notes = [_CANCELLED]
         except Exception as error:
             self.errors.append(self._worded(_explain(error)))
         finally:
             self.finished.set()
 
     @property
-    def is_sound(self) -> bool:
-        """Whether its result is, or may yet be, there to be shown."""
-        return not (self.errors or self.is_cancelled) and self.folder.is_dir()
+    def is_wanted(self) -> bool:
+        """Whether it is waiting or running, and has not been cancelled."""
+        return not (self.finished.is_set() or self.is_cancelled)
 
     def cancel(self) -> None:
         self.is_cancelled = True
+        if self.stage is _WAITING and not self.finished.is_set():
+            self.notes = [_CANCELLED]
+            self.finished.set()
 
     def reach(self, stage: Stage) -> None:
         self._check_wanted()

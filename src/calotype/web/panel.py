@@ -1,14 +1,17 @@
 """One model's part of the page: its fields on the left, and the progress and result of each press on the right."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gradio as gr
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_structure
 
+from calotype.errors import CalotypeError
 from calotype.web import parts, views
 from calotype.web.guard import VISITOR_COOKIE
 from calotype.web.jobs import Job, flag_for
@@ -22,6 +25,7 @@ Example = Callable[[Path], dict[str, Any]]
 Values = dict[Any, Any]
 
 _SECONDS_PER_UPDATE = 0.5
+_DOUBLE_CLICK_SECONDS = 1.0
 _EMPTY = '<p class="empty">The result will appear here.</p>'
 _OUTDATED = views.message("The settings have changed since this result. Press the button again to apply them.")
 _SHOW_RESULTS = """() => {
@@ -31,6 +35,7 @@ _SHOW_RESULTS = """() => {
 }"""
 # Without preprocessing, each upload keeps its original name.
 _EVENT: dict[str, Any] = {"preprocess": False, "concurrency_limit": None, "show_progress": "hidden"}
+_PRESS = _EVENT | {"trigger_mode": "multiple"}
 
 
 @dataclass(eq=False)
@@ -46,10 +51,20 @@ class _Action:
         return list(tree_leaves(self.fields))
 
 
-class _Press(NamedTuple):
+@dataclass
+class _Press:
     action: _Action
     values: Values
     job: Job
+    caveat: str = ""
+
+    def differs_from(self, values: Values) -> bool:
+        return any(value != self.values[field] for field, value in values.items())
+
+    def is_repeated_by(self, action: _Action, values: Values) -> bool:
+        """A quick job may end between the two clicks of a double one."""
+        is_fresh = time.monotonic() - self.job.began < _DOUBLE_CLICK_SECONDS and not self.job.is_cancelled
+        return action is self.action and not self.differs_from(values) and (self.job.is_wanted or is_fresh)
 
 
 class Panel:
@@ -104,79 +119,95 @@ class Panel:
             with top:
                 self._connect_example(*self._example, outputs)
         self._cancel.click(self._stop, **_EVENT)
-        blocks.load(self._follow, None, outputs, **_EVENT)
+        blocks.load(self._rejoin, None, outputs, **_EVENT)
 
     def last_pressed(self, request: gr.Request) -> float:
         press = self._latest.get(_visitor(request))
         return press.job.began if press else 0
 
     def _connect(self, action: _Action, outputs: list[Any]) -> None:
-        def review(request: gr.Request, *values: Any) -> Values:
-            return self._review(action, dict(zip(action.inputs, values, strict=True)), request)
-
-        action.button.click(self._presser(action), action.inputs, outputs, trigger_mode="multiple", **_EVENT)
+        action.button.click(self._handler(self._press, action), action.inputs, outputs, **_PRESS)
         action.button.click(None, js=_SHOW_RESULTS)
-        if action.inputs:
-            changes = [field.change for field in action.inputs]
-            gr.on(changes, review, action.inputs, outputs, trigger_mode="always_last", **_EVENT)
+        files = [field for field in action.inputs if isinstance(field, gr.File)]
+        settings = [field for field in action.inputs if field not in (*files, *action.live)]
+        for fields, review in ((files, self._review_files), (settings, self._review_settings)):
+            if fields:
+                changes, handler = [field.change for field in fields], self._handler(review, action, fields)
+                gr.on(changes, handler, fields, outputs, trigger_mode="always_last", **_EVENT)
 
     def _connect_example(self, button: gr.Button, example: Example, action: _Action, outputs: list[Any]) -> None:
         def fill() -> list[Any]:
-            values = tree_map(lambda field: field.value, action.fields) | example(self._runner.new_folder())
-            values = tree_map_only(Path, str, values)
-            return list(tree_structure(action.fields).flatten_up_to(values))
+            try:
+                values = tree_map(lambda field: field.value, action.fields) | example(self._runner.new_folder())
+            except CalotypeError as error:
+                raise gr.Error(escape(str(error)), duration=None, print_exception=False) from error
+            return list(tree_structure(action.fields).flatten_up_to(tree_map_only(Path, str, values)))
 
         button.render()
         filled = button.click(fill, None, action.inputs, show_progress="minimal")
-        filled.success(self._presser(action), action.inputs, outputs, **_EVENT)
+        filled.success(self._handler(self._press, action), action.inputs, outputs, **_PRESS)
         filled.success(None, js=_SHOW_RESULTS)
 
-    def _presser(self, action: _Action) -> Callable[..., Iterator[Values]]:
-        def press(request: gr.Request, *values: Any) -> Iterator[Values]:
-            with self._lock:
-                self._start(action, dict(zip(action.inputs, values, strict=True)), _visitor(request))
-            yield from self._follow(request)
+    def _handler(
+        self, respond: Callable[[_Action, Values, str], Iterator[Any]], action: _Action, fields: Sequence[Any] = ()
+    ) -> Callable[..., Iterator[Any]]:
+        """What Gradio calls with the values of `fields`, or of all the action's."""
 
-        return press
+        def handle(request: gr.Request, *values: Any) -> Iterator[Any]:
+            yield from respond(action, dict(zip(fields or action.inputs, values, strict=True)), _visitor(request))
+
+        return handle
+
+    def _press(self, action: _Action, values: Values, visitor: str) -> Iterator[Values]:
+        with self._lock:
+            earlier = self._latest.get(visitor)
+            if earlier and earlier.action is not action and earlier.job.is_wanted:
+                gr.Warning("Wait for the job that is running, or cancel it.")
+            elif not (earlier and earlier.is_repeated_by(action, values)):
+                self._start(action, values, visitor)
+        yield from self._follow(visitor)
 
     def _start(self, action: _Action, values: Values, visitor: str) -> None:
         if earlier := self._latest.get(visitor):
-            if (earlier.action, earlier.values) == (action, values) and earlier.job.is_sound:
-                return
             earlier.job.cancel()
         labels = {flag_for(name): field.label for name, field in action.fields.items() if not isinstance(field, list)}
         job = Job(self.served.load, labels)
         self._latest[visitor] = _Press(action, values, job)
         self._runner.submit(job, lambda: action.work(job, **tree_map(values.get, action.fields)))
 
-    def _follow(self, request: gr.Request) -> Iterator[Values]:
-        press = self._latest.get(_visitor(request))
-        while press and self._latest.get(_visitor(request)) is press:
-            if press.job.finished.is_set():
-                yield self._showing(views.outcome(press.job))
-                return
+    def _follow(self, visitor: str) -> Iterator[Values]:
+        while (press := self._latest.get(visitor)) and not press.job.finished.is_set():
             yield {self._status: views.progress(press.job), self._cancel: gr.update(visible=True), self._result: ""}
             press.job.finished.wait(_SECONDS_PER_UPDATE)
-        yield gr.skip()  # type: ignore[misc]
+        result = views.outcome(press.job) if press else _EMPTY
+        yield {
+            self._status: press.caveat if press else "",
+            self._cancel: gr.update(visible=False),
+            self._result: result,
+        }
 
-    def _review(self, action: _Action, values: Values, request: gr.Request) -> Any:
-        """Other files end the latest press. Other settings leave its result, which may have taken minutes."""
+    def _rejoin(self, request: gr.Request) -> Iterator[Values]:
+        yield from self._follow(_visitor(request))
+
+    def _review_files(self, action: _Action, files: Values, visitor: str) -> Iterator[Any]:
+        """Other files end the latest press."""
         with self._lock:
-            press = self._latest.get(_visitor(request))
-            if not (press and press.action is action):
-                return gr.skip()
-            changed = [field for field in values if values[field] != press.values[field] and field not in action.live]
-            if any(isinstance(field, gr.File) for field in changed):
-                self._latest.pop(_visitor(request)).job.cancel()
-                return self._showing(_EMPTY)
-        return {self._status: _OUTDATED if changed else ""} if press.job.views else gr.skip()
+            press = self._latest.get(visitor)
+            is_ended = press and press.action is action and press.differs_from(files)
+            if is_ended:
+                self._latest.pop(visitor).job.cancel()
+        yield next(self._follow(visitor)) if is_ended else gr.skip()
+
+    def _review_settings(self, action: _Action, settings: Values, visitor: str) -> Iterator[Any]:
+        """Other settings leave its result, which may have taken minutes."""
+        press = self._latest.get(visitor)
+        if press and press.action is action:
+            press.caveat = _OUTDATED if press.differs_from(settings) else ""
+        yield {self._status: press.caveat} if press and press.job.finished.is_set() else gr.skip()
 
     def _stop(self, request: gr.Request) -> None:
         if press := self._latest.get(_visitor(request)):
             press.job.cancel()
-
-    def _showing(self, result: str) -> Values:
-        return {self._status: "", self._cancel: gr.update(visible=False), self._result: result}
 
 
 def _visitor(request: gr.Request) -> str:

@@ -47,10 +47,13 @@ def write_report(
     title = escape(f"{header.recipe}: {folder.path.resolve().name}")
     curves = read_curves(folder.metrics, start)
     meanings = {metric: meaning_of(metric, scorer) for metric in curves.scores}
-    main = scorer.main_score if scorer and any(curves.scores.get(scorer.main_score, {}).get("validation", ())) else None
-    best = best_step(curves.scores[main], meanings[main]) if main else 0
+    best, judgement = 0, ""
+    if scorer and header.validation and scorer.main_score in header.validation["scores"]:
+        chart, meaning = curves.scores.get(scorer.main_score, {}), meaning_of(scorer.main_score, scorer)
+        best = best_step(chart, meaning)
+        judgement = _sentences(*verdict(scorer.main_score, chart, meaning, header.validation["step"]))
     sections = {
-        "Did training help?": main and _sentences(*verdict(main, curves.scores[main], meanings[main])),
+        "Did training help?": judgement,
         "Validation scores": _scores(header.validation, curves.scores, meanings, best),
         "Previews": _previews(folder.previews()),
         "Scores by step": _charts(curves.scores, lambda metric: str(meanings[metric]) or "score"),

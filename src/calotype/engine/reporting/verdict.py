@@ -31,15 +31,19 @@ def meaning_of(metric: str, scorer: Scorer[Any] | None) -> Meaning:
 
 
 def best_step(chart: Chart, meaning: Meaning) -> int:
-    """Among the steps that were trained."""
-    scores = chart["validation"]
-    return (max if meaning.higher_is_better else min)(filter(None, scores), key=scores.__getitem__)
+    """Among the steps that were trained; 0 if none of them has a score."""
+    scores = chart.get("validation", {})
+    return (max if meaning.higher_is_better else min)(
+        (step for step in scores if step > 0), key=scores.__getitem__, default=0
+    )
 
 
-def verdict(metric: str, chart: Chart, meaning: Meaning) -> list[str]:
+def verdict(metric: str, chart: Chart, meaning: Meaning, latest: int) -> list[str]:
     """Sentences on the main score. The first holds it against the starting model or, without one, the baselines."""
+    if latest not in chart.get("validation", {}):
+        return ["Training has gone wrong.", f"At step {latest:,} the {metric} is not a finite number."]
     scores, best, sign = chart["validation"], best_step(chart, meaning), 1 if meaning.higher_is_better else -1
-    first, last = min(scores), max(scores)
+    first = min(scores)
 
     def compared(value: float, other: float) -> str:
         if value == other:
@@ -51,14 +55,16 @@ def verdict(metric: str, chart: Chart, meaning: Meaning) -> list[str]:
 
     sentences = [f"The best {metric} ({meaning}) is {meaning.amount(scores[best])}, at step {best:,}."]
     rivals = {"the starting model": scores[0]} if first == 0 else {}
-    if baselines := {name: series[max(series)] for name, series in chart.items() if name != "validation"}:
+    if baselines := {
+        name: series.get(best, series[max(series)]) for name, series in chart.items() if name != "validation"
+    }:
         strongest = max(baselines, key=lambda name: sign * baselines[name])
         rivals[f"the strongest baseline, {strongest}"] = baselines[strongest]
-    if first not in (0, last):
+    if first not in (0, latest):
         rivals[f"step {first:,}"] = scores[first]
     sentences += [against(value, name) for name, value in rivals.items()]
-    if last != best:
-        sentences.append(f"The latest step is {compared(scores[last], scores[best])} the best, in best.safetensors.")
+    if latest != best:
+        sentences.append(f"The latest step is {compared(scores[latest], scores[best])} the best, in best.safetensors.")
     if not rivals:
         return ["There is nothing to compare this run with yet.", *sentences]
     helped = sign * (scores[best] - next(iter(rivals.values()))) > 0

@@ -20,7 +20,11 @@ class Stage(NamedTuple):
     total: int | None = None
 
     def __str__(self) -> str:
-        return self.doing + (f": {self.done:,}" if self.done else "") + (f" of {self.total:,}" if self.total else "")
+        return (
+            self.doing
+            + (f": {self.done:,}" if self.done or self.total else "")
+            + (f" of {self.total:,}" if self.total else "")
+        )
 
 
 def with_progress(items: Iterable[T], total: int | None, doing: str) -> Iterator[T]:

@@ -1,6 +1,7 @@
 """Checkpoints from before PyTorch 1.6, repacked as archives: since 2.16 it reads no others safely."""
 
 import io
+import pickle
 import pickletools
 import zipfile
 from typing import IO, Any
@@ -38,6 +39,8 @@ def _content(file: IO[bytes]) -> tuple[bytes, dict[str, int]]:
         if opcode.name.endswith("PUT"):
             memo[argument] = values[-1][0]
         elif opcode.name == "BINPERSID":  # It follows ("storage", type, key, device, length, None).
+            if values[-5][0] == "module":  # A whole network, and not its weights alone.
+                raise pickle.UnpicklingError(f"GLOBAL {values[-4][0].replace(' ', '.')}")
             (kind, _), (key, _), _, _, (_, unused), _ = values[-6:]
             item_sizes[key] = getattr(torch, kind.split()[-1]).dtype.itemsize
             dropped.add(unused)

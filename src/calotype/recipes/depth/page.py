@@ -60,7 +60,8 @@ def _complete(
     }
     projection = lens if sparse.suffix.lower() in CLOUD_SUFFIXES else {}
     job.predict(DepthCommands(), dense, preview=preview, confidence=confidence, **given, **projection)
-    job.note(_range_of(dense, units if units and units > 1 else 1000))
+    advice = "" if projection else " If that is wrong, change --units."  # A cloud is in metres.
+    job.note(_range_of(dense, units if units and units > 1 else 1000) + advice)
     if not any(lens.values()):
         lens["intrinsics"] = _assumed_camera(job, photo)
     job.predict(DepthCommands(), points, **given, **lens)
@@ -77,10 +78,7 @@ def _complete(
 
 def _range_of(dense: Path, units: float) -> str:
     near, median, far = np.quantile(read_depth(dense, units), [0.01, 0.5, 0.99])
-    return (
-        f"Depth runs from {near:.3g} m to {far:.3g} m, with a median of {median:.3g} m. "
-        "If that is wrong, change --units."
-    )
+    return f"Depth runs from {near:.3g} m to {far:.3g} m, with a median of {median:.3g} m."
 
 
 def _assumed_camera(job: Job, photo: Path) -> Path:

@@ -130,6 +130,6 @@ def _with_sheets(path: Path, guide: GlyphSource, found: list[Path], sheets: _She
 
 def _no_sheet(source: object) -> str:
     return (
-        f"{source} shows none of the codes that `calotype template font` prints. If it is such a sheet, take it "
+        f"{source} shows none of the codes that calotype prints on its sheets. If it is such a sheet, take it "
         "again with the whole page in the picture, sharp and without glare."
     )

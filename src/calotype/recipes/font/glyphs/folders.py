@@ -97,8 +97,8 @@ class PictureGlyphs(GlyphSource):
             picture = self.pictures[character]
             raise CalotypeError(
                 f"{picture if isinstance(picture, Path) else f'The picture of {character}'} shows many glyphs, and "
-                "none of a sheet's codes, so nothing says which is which. Write on the pages of `calotype template "
-                "font` and photograph them whole, or give one picture for each glyph."
+                "none of a sheet's codes, so nothing says which is which. Write on calotype's sheets and "
+                "photograph them whole, or give one picture for each glyph. `calotype template font` prints them."
             )
         if is_square and self._is_framed:
             return resized(without_specks(pixels), size)
