@@ -21,13 +21,15 @@ def build_blocks(models: Sequence[Served], runner: JobRunner) -> gr.Blocks:
     title, about = page_for(first).title, f"calotype · {first.name} · {first.runtime}"
     if len(models) > 1:
         title, about = "calotype", f"Your files stay on the computer that serves this page · {first.runtime}"
-    with gr.Blocks(title=title, analytics_enabled=False, fill_width=True) as blocks:
+    blocks = gr.Blocks(title=title, analytics_enabled=False, fill_width=True)
+    with blocks:
         gr.HTML(f"<h1>{escape(title)}</h1><p>{escape(about)}</p>", elem_id="heading")
         if len(models) > 1:
             _lay_out_tabs(blocks, models, runner)
         else:
             Panel(first, runner).lay_out(blocks, page_for(first).build)
-    return blocks.queue(api_open=False)
+    blocks.queue(api_open=False)
+    return blocks
 
 
 def _lay_out_tabs(blocks: gr.Blocks, models: Sequence[Served], runner: JobRunner) -> None:

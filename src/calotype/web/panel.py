@@ -35,7 +35,7 @@ _SHOW_RESULTS = """() => {
 }"""
 # Without preprocessing, each upload keeps its original name.
 _EVENT: dict[str, Any] = {"preprocess": False, "concurrency_limit": None, "show_progress": "hidden"}
-_PRESS = _EVENT | {"trigger_mode": "multiple"}
+_PRESS: dict[str, Any] = _EVENT | {"trigger_mode": "multiple"}
 
 
 @dataclass(eq=False)
@@ -143,7 +143,7 @@ class Panel:
                 raise gr.Error(escape(str(error)), duration=None, print_exception=False) from error
             return list(tree_structure(action.fields).flatten_up_to(tree_map_only(Path, str, values)))
 
-        button.render()
+        button.render()  # type: ignore[no-untyped-call]
         filled = button.click(fill, None, action.inputs, show_progress="minimal")
         filled.success(self._handler(self._press, action), action.inputs, outputs, **_PRESS)
         filled.success(None, js=_SHOW_RESULTS)

@@ -16,7 +16,7 @@ from calotype.nn.perceptual import PerceptualLoss
 from calotype.recipes.deblur.data import Pair
 from calotype.recipes.deblur.filters import pyramid, unsharp_mask
 from calotype.recipes.deblur.networks.discriminator import Discriminator
-from calotype.recipes.deblur.networks.nafnet import LocalMean
+from calotype.recipes.deblur.networks.nafnet_block import LocalMean
 from calotype.recipes.deblur.networks.settings import NetworkSettings
 from calotype.recipes.deblur.prediction import DeblurModel
 from calotype.recipes.deblur.settings import PRESETS, DeblurSettings
@@ -45,6 +45,25 @@ def test_local_mean_is_a_box_filter_with_its_edges_repeated(window, height, widt
     expected = functional.pad(functional.avg_pool2d(features, (rows, columns), 1), padding, mode="replicate")
     torch.testing.assert_close(LocalMean(window).eval()(features), expected)
     torch.testing.assert_close(LocalMean(window)(features), functional.adaptive_avg_pool2d(features, 1))
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 40, 72), (1, 3, 12, 40), (1, 3, 16, 16)])
+def test_nafnet_gives_the_same_in_strips_and_as_spandrels(random_model, shape, monkeypatch):
+    from spandrel.architectures.NAFNet import NAFNet
+
+    monkeypatch.setattr("calotype.recipes.deblur.networks.nafnet_block._STRIP_NUMBERS", 1)
+    monkeypatch.setattr("calotype.recipes.deblur.networks.nafnet_block._FEWEST_PIXELS", 1)
+    model, images = random_model("nafnet"), torch.rand(shape)
+    ours, network = model.generator.net.eval(), model.settings.network
+    with torch.no_grad():
+        in_strips = ours(images)
+    torch.testing.assert_close(in_strips, ours(images), atol=1e-4, rtol=1e-4)
+
+    counts = {"enc_blk_nums": network.encoder_blocks, "dec_blk_nums": network.decoder_blocks}
+    theirs = NAFNet(width=network.width, middle_blk_num=network.middle_blocks, **counts)
+    assert list(theirs.state_dict()) == list(ours.state_dict())  # Stored optimisers rely on the order.
+    theirs.load_state_dict(ours.state_dict())
+    torch.testing.assert_close(ours.train()(images), theirs(images), atol=1e-4, rtol=1e-4)
 
 
 def test_nafnet_preset_is_the_published_network_with_its_window():

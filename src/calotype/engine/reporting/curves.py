@@ -38,7 +38,8 @@ def read_curves(metrics: Path, start: dict[str, Any] | None = None) -> Curves:
             if value is not None:
                 charts[name][label][step] = value
 
-    for entry in filter(None, [{"step": 0, "validation": start or {}}, *entries]):
+    entries.insert(0, {"step": 0, "validation": start or {}})
+    for entry in filter(None, entries):
         step, validation = entry["step"], entry.get("validation", {})
         note(losses, "training", step, entry.get("losses", {}))
         note(losses, "validation", step, validation.get("losses", {}))
