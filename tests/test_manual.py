@@ -111,6 +111,12 @@ def test_users_pages_leave_out_what_only_developers_have(page):
     assert re.findall(r"\byards?\b|bf16 goal|other work\b|\.\./shared", page.read_text("utf-8"), re.IGNORECASE) == []
 
 
+@pytest.mark.parametrize("file", sorted((ROOT / "examples/published").iterdir()), ids=lambda file: file.stem)
+def test_the_settings_of_the_published_runs_are_valid(file, cli):
+    result = cli("train", file.stem.partition("-")[0], "--preset", "paper", "--config", file, "--dry-run")
+    assert result.code == 0 and "kind: published" in result.out, result.err
+
+
 def test_the_architecture_page_names_only_paths_that_exist():
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)

@@ -34,6 +34,7 @@ pre { background: #f5f7fa; padding: 1em; overflow: auto } summary { cursor: poin
 .verdict { color: inherit; font-size: 1.1em } .wide { overflow-x: auto } th small { display: block; font-weight: 400 }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)) }
 .charts img { width: 100% } .blocks { overflow-wrap: anywhere }
+@media (max-width: 480px) { table { font-size: 13px } td, th { padding: .25em } }
 .blocks { display: flex; flex-wrap: wrap; gap: 6px; align-items: flex-start }
 .block { border: 1px solid #b8c4d0; border-radius: 6px; padding: 3px 8px 6px; background: #7a99b815 }
 .block small { display: block; font-size: 11px }

@@ -31,7 +31,7 @@ _THUMBNAIL = 128
 _SHEETS = {"Latin": "latin", "Chinese": "gb2312-1", "Japanese": "jis-1", "Korean": "hangul"}
 _DRAWN_BY_DEFAULT = (
     "It draws Latin and punctuation; Chinese (GB 2312) and Japanese (JIS level 1) if you give an ideograph or kana; "
-    "and Korean if you give Hangul. Latin takes about a minute, and the others up to ten."
+    "and Korean if you give Hangul. Latin takes a minute or two, and the others several times as long."
 )
 
 

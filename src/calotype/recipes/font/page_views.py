@@ -1,6 +1,7 @@
 """What only the font page shows: the glyphs that were read, and a pad to type on."""
 
 import base64
+import unicodedata
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -37,7 +38,7 @@ def checklist(glyphs: Mapping[str, Glyph], dropped: str) -> str:
 def type_pad(font: Path, text: str) -> str:
     known = "".join(map(chr, TTFont(font).getBestCmap()))
     if not text:
-        wide = "".join(filter(str.isalpha, filter(is_wide, known)))
+        wide = "".join(each for each in known if is_wide(each) and unicodedata.category(each) == "Lo")
         text = "".join(each for each in _SAMPLE if each in known) + wide[:: len(wide) // _WIDE_IN_SAMPLE + 1]
     lacking = "".join(dict.fromkeys(each for each in "".join(text.split()) if each not in known))
     family = f"font-{font.parent.name}"  # The browser would keep an earlier font of the same name.
