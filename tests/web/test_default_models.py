@@ -36,8 +36,9 @@ def test_several_photos_are_sharpened_by_keyboard_alone(visit, tmp_path):
     user = visit()
     keyboard = user.page.keyboard
 
-    user.tab_to("upload")
-    with user.page.expect_file_chooser() as chooser:
+    with user.page.expect_file_chooser() as chooser:  # Listening takes a moment to begin.
+        user.field("Blurred photos or videos").locator("input[type=file]").wait_for(state="attached")
+        user.tab_to("upload")
         keyboard.press("Enter")
     chooser.value.set_files([first, broken, second])
     user.shown(".file-preview").wait_for()

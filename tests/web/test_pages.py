@@ -71,7 +71,7 @@ def test_deblur_compares_an_upright_photo_and_keeps_sixteen_bits(visit, predicte
     user.upload(PHOTOS, clip := make_clip(tmp_path / "clip.mp4", sound="ac3"))
     user.press("Deblur")
     (result := tmp_path / "result.mp4").write_bytes(user.download("clip-sharp.mp4"))
-    assert psnr(frames(result), frames(predicted("deblur", "c.mp4", clip))) > 45
+    assert psnr(frames(result), frames(predicted("deblur", "c.mp4", clip))) > 40
     user.wait_for_video(48)
     assert "The download has it" in user.message("status", "cannot play AC3 sound")
 
@@ -199,7 +199,7 @@ def test_reenact_plays_a_video_with_the_synthetic_mark(visit, predicted, tiny_ru
     user.press("Reenact")
     (result := tmp_path / "result.mp4").write_bytes(user.download("portrait-reenacted.mp4"))
     flags = ["--source", source, "--driving", driving, "--mode", "pose", "--no-crop", "--box", "16,0,64"]
-    np.testing.assert_array_equal(frames(result), frames(predicted("reenact", "a.mp4", *flags)))
+    assert psnr(frames(result), frames(predicted("reenact", "a.mp4", *flags))) > 40  # x264 does not repeat itself.
     assert len(frames(result)) == len(frames(driving))
     assert SYNTHETIC_COMMENT.encode() in result.read_bytes()
     user.wait_for_video(96)

@@ -26,6 +26,7 @@ from calotype.engine.runtime.distributed import Processes
 from calotype.engine.runtime.host import paused_collector
 from calotype.engine.runtime.seeding import Stream, generator, seed_globals
 from calotype.engine.runtime.signals import STOP_SIGNALS, blocked_signals, exit_with_parent, preserved_handlers
+from calotype.engine.runtime.spawning import can_reach_a_child
 from calotype.errors import CalotypeError, UsageError
 
 log = logging.getLogger(__name__)
@@ -122,7 +123,7 @@ def load_steps(
 ) -> Iterator[Iterator[list[Any]]]:
     """Start loading, and lend an iterator over the micro-batches of each of `steps`."""
     workers = min(_default_workers(device) if workers is None else workers, len(steps))
-    if not workers:
+    if not workers or not can_reach_a_child(batches):
         yield _unpack(_load_here(batches, step) for step in steps)
         return
     with _preserved_child_handler(), _load_in_workers(batches, steps, workers, device) as results:

@@ -59,6 +59,7 @@ class Block(nn.Module):
     def _attention(self, gated: Tensor) -> Callable[[slice], Tensor]:
         """For any rows. It is computed once for each place of the window, and repeated towards the edges."""
         pool, weigh = self.sca
+        assert isinstance(pool, LocalMean)
         height, width = gated.shape[2:]
         if pool.is_global or pool.window >= max(height, width):
             everywhere: Tensor = weigh(gated.mean((2, 3), keepdim=True))
