@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CONSTRAINTS ?= constraints.txt
+MARKS := not slow
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS))
 
@@ -9,10 +10,10 @@ demo: .venv/.demo
 	$(BIN)/calotype demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "$(MARKS)" $(ARGS)
 
 test-spawn:
-	PYTHONPATH=$(CURDIR)/tests/spawn $(MAKE) test
+	PYTHONPATH=$(CURDIR)/tests/spawn $(MAKE) test MARKS=
 
 lint: install
 	$(BIN)/ruff check .

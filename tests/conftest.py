@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "shared: reads the data or reference cases in ../shared")
+    config.addinivalue_line("markers", "slow: left to `make test-spawn`, so that `make test` stays short")
     keep_downloads_local(config)
 
 

@@ -62,6 +62,7 @@ def test_enlarged_edges_follow_the_colour_and_leave_no_sheets(cli, tmp_path):
     assert len(depths) > 0.95 * truth.size and np.count_nonzero((depths > 1.7) & (depths < 2.9)) < 5
 
 
+@pytest.mark.slow
 def test_it_exports(cli, tmp_path):
     result = cli("export", "depth", "--out", tmp_path / "depth.onnx")
     assert result.code == 0 and all(name in result.out for name in ("dense", "error", "trust"))

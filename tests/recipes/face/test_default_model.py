@@ -118,6 +118,7 @@ def test_a_place_without_a_face_is_refused(model):
         model.predict(astronaut(), SMILE, box=(0, 0, 100), face=1)
 
 
+@pytest.mark.slow
 def test_the_exported_editor_gives_the_same_edit(cli, model, portraits, tmp_path):
     assert cli("export", "face", "--out", tmp_path / "face.onnx").code == 0
     photo = np.array(Image.fromarray(portraits[0][0]).crop((30, 0, 290, 320)))
