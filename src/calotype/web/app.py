@@ -18,7 +18,8 @@ from calotype.web.served import Served
 def build_blocks(models: Sequence[Served], runner: JobRunner) -> gr.Blocks:
     """One model's page, or a tab for each of several."""
     first = models[0]
-    title, about = page_for(first).title, f"calotype · {first.name} · {first.runtime}"
+    layout = page_for(first)
+    title, about = layout.title, f"calotype · {first.name} · {first.runtime}"
     if len(models) > 1:
         title, about = "calotype", f"Your files stay on the computer that serves this page · {first.runtime}"
     blocks = gr.Blocks(title=title, analytics_enabled=False, fill_width=True)
@@ -27,7 +28,7 @@ def build_blocks(models: Sequence[Served], runner: JobRunner) -> gr.Blocks:
         if len(models) > 1:
             _lay_out_tabs(blocks, models, runner)
         else:
-            Panel(first, runner).lay_out(blocks, page_for(first).build)
+            Panel(first, runner).lay_out(blocks, layout.build)
     blocks.queue(api_open=False)
     return blocks
 

@@ -129,9 +129,10 @@ def run_request(
 def dry_run(request: Request) -> dict[str, Any]:
     """Make every check that comes before step 1, write nothing, and return the settings."""
     recipe, runtime = find_recipe(request.recipe), Runtime.choose(request.device, request.precision)
-    plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), _process_count(request))
+    count = _process_count(request)
+    plan = _checked_plan(request, recipe, RunFolder(Path(request.out or _new_folder(recipe))), count)
     if plan.data or not recipe.needs_data:
-        share = math.ceil(plan.settings["batch_size"] / _process_count(request))
+        share = math.ceil(plan.settings["batch_size"] / count)
         one_process = replace(plan, settings=plan.settings | {"batch_size": share})
         run = build_training(recipe, one_process if plan.may_split else plan, runtime, ALONE)
         EarlyStopping.check(run)
