@@ -10,6 +10,7 @@ from shutil import which
 
 from calotype.cli import options, tables
 from calotype.engine.contract.registry import find_recipe, name_of, recipe_names
+from calotype.engine.runtime.affinity import bind_threads
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    bind_threads()
     from calotype.engine.step.evaluation import score_test_split
     from calotype.engine.storage.load_model import load
     from calotype.engine.storage.run_folder import RunFolder, dated_name

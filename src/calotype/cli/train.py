@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from calotype.cli import options
+from calotype.engine.runtime.affinity import bind_threads
 
 _SETTING_FLAGS = {
     "steps": "the run's total length",
@@ -41,6 +42,7 @@ def add_arguments(parser: ArgumentParser, words: Sequence[str]) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    bind_threads()
     from calotype.engine.config.resolve import read_settings_file
     from calotype.engine.training.request import Request
     from calotype.media.text.yaml_json import dump_yaml

@@ -4,13 +4,15 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
 
+from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.scorer import Scores, finite
 from calotype.engine.reporting.progress_bar import ProgressBar
+from calotype.engine.runtime.affinity import on_own_core
 from calotype.engine.runtime.signals import deferred_signals
 from calotype.engine.step.batches import StepBatches, collate, load_steps
 from calotype.engine.step.evaluation import score, validation_losses
@@ -86,7 +88,10 @@ class Loop:
         began = time.monotonic()
         micro_batches = next(loader)
         waited = time.monotonic() - began
-        report = self.updater.update(micro_batches, step)
+        # The compiler's processes would inherit the one core.
+        is_bound = self.updater.runtime.device.type == "cpu" and not shared_setting(self.settings, "compile")
+        with on_own_core() if is_bound else nullcontext():
+            report = self.updater.update(micro_batches, step)
         self.progress.step = step
         if self.recorder:
             self.recorder.step(report, time.monotonic() - began, waited)
