@@ -112,7 +112,7 @@ def main(folder):
 
     before = state()
     calotype.tune_process()
-    model.predict(photo)
+    calotype.train(TOYS, folder, folder / "tuned", settings={"workers": 0}, **ON_CPU)
     print(*(name for name, value in state().items() if value != before[name]))
 
 

@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 import torch
@@ -8,11 +7,15 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
-from calotype.engine.runtime.cpu_kernels import _ForwardConvolutions, fast_convolutions
+from calotype.engine.runtime.cpu_kernels import fast_convolutions
 from calotype.engine.runtime.device import Runtime
+from calotype.nn import packed
+from calotype.nn.convolution_shapes import Shape
 from calotype.nn.winograd import convolution, routing
 from calotype.nn.winograd.choice import faster_convolution
-from calotype.nn.winograd.convolution import Convolution, Shape
+from calotype.nn.winograd.convolution import Convolution
+
+pytestmark = pytest.mark.skipif(not packed.IS_AVAILABLE, reason="it needs oneDNN on x86")
 
 
 def noise(*shape):
@@ -39,6 +42,10 @@ def calls(monkeypatch):
                 asked.append(name)
             return super().__getattribute__(name)
 
+        def unpacked(self, *given, transposed):
+            asked.append("transposed" if transposed else "forward")
+            return super().unpacked(*given, transposed=transposed)
+
     monkeypatch.setattr(routing, "faster_convolution", lambda shape, *_, **__: Watched(shape, 4))
     torch.manual_seed(0)
     return asked
@@ -54,15 +61,18 @@ def test_any_shape_in_any_strips_equals_the_direct_sums(count, sides, kernel, st
     leaves = [each.double().requires_grad_() for each in (images, weight)]
     exact = functional.conv2d(*leaves, bias.double(), stride, padding)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(convolution, "_TILES_PER_STRIP", strip)
+        patch.setattr(convolution, "_NUMBERS_PER_STRIP", 64 * strip)
         patch.setattr(convolution, "_KERNEL_NUMBERS_PER_PART", 10**strip)
         ours = Convolution(shape, block)
     found = (
-        ours.forward(images, weight, bias),
-        ours.transposed(gradient, weight),
+        ours.forward(images, ours.kernels(weight), bias),
+        ours.transposed(gradient, ours.kernels(weight, transposed=True)),
+        ours.unpacked(images, weight, bias, transposed=False),
+        ours.unpacked(gradient, weight, None, transposed=True),
         ours.weight_gradient(images, gradient),
     )
-    for result, expected in zip(found, [exact, *torch.autograd.grad(exact, leaves, gradient.double())], strict=True):
+    of_images, of_weight = torch.autograd.grad(exact, leaves, gradient.double())
+    for result, expected in zip(found, [exact, of_images, exact, of_images, of_weight], strict=True):
         torch.testing.assert_close(result.double(), expected, rtol=0, atol=1e-3)
 
 
@@ -75,7 +85,9 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_layers_differentiate_twice_as_in_pytorch(calls, name):
+@pytest.mark.parametrize("packs", [False, True])
+def test_layers_differentiate_twice_as_in_pytorch(calls, name, packs, monkeypatch):
+    monkeypatch.setattr(routing, "HAS_AVX512", packs)
     layer, images = LAYERS[name]().to(memory_format=torch.channels_last), noise(2, 4, 13, 10).requires_grad_()
 
     def run():
@@ -92,30 +104,6 @@ def test_layers_differentiate_twice_as_in_pytorch(calls, name):
     assert_near(found, expected)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        *LAYERS.values(),
-        lambda: nn.Conv2d(4, 6, (3, 5), padding="same"),
-        lambda: partial(functional.conv2d, weight=noise(6, 4, 3, 3), padding=1),
-    ],
-)
-def test_prediction_gets_the_same_bits_without_the_dispatcher(calls, make):
-    layer, images = make(), noise(2, 4, 13, 10)
-    with torch.no_grad():
-        with fast_convolutions():
-            expected = layer(images)
-        with _ForwardConvolutions():
-            assert torch.equal(layer(images), expected)
-    assert len(calls) == 2
-
-
-def test_a_gradient_taken_inside_prediction_is_left_to_pytorch(calls):
-    with _ForwardConvolutions():
-        assert LAYERS["plain"]()(noise(2, 4, 8, 8)).requires_grad
-    assert not calls
-
-
 def test_only_the_gradients_asked_for_are_computed(calls):
     layer, images = LAYERS["plain"](), noise(2, 4, 8, 8).requires_grad_()
     with fast_convolutions():
@@ -127,11 +115,13 @@ def test_only_the_gradients_asked_for_are_computed(calls):
     assert layer.bias.grad.tolist() == [128] * 6
 
 
-def test_each_gradient_may_come_from_either_method():
-    shape = Shape((1, 32, 16, 4000), (32, 32, 3, 1), (1, 1), (1, 0))
-    threads = torch.get_num_threads()
-    assert not faster_convolution(shape, threads)
-    assert faster_convolution(shape, threads, for_weight_gradient=True)
+@pytest.mark.parametrize("of_weight", [False, True])
+def test_each_gradient_may_come_from_either_method(monkeypatch, of_weight):
+    def choose(shape, _, for_weight_gradient=False):
+        return Convolution(shape, 4) if for_weight_gradient == of_weight else None
+
+    monkeypatch.setattr(routing, "faster_convolution", choose)
+    shape = Shape((1, 32, 16, 40), (32, 32, 3, 1), (1, 1), (1, 0))
     torch.manual_seed(0)
     leaves = [each.requires_grad_() for each in (noise(*shape.images), noise(*shape.weight), torch.randn(32))]
     result, gradient = functional.conv2d(*leaves, padding=shape.padding), noise(*shape.outputs)
@@ -210,6 +200,11 @@ def test_wide_layers_on_large_maps_are_chosen(images, weight, faster):
     assert bool(faster_convolution(Shape(images, weight, (1, 1), (1, 1)), threads=1)) == faster
 
 
+def test_with_fresh_kernels_it_must_gain_more():
+    deep = Shape((2, 512, 8, 8), (512, 512, 3, 3), (1, 1), (1, 1))
+    assert faster_convolution(deep, 1, is_ready=True) and not faster_convolution(deep, 1)
+
+
 def test_torch_compile_does_not_trace_the_kernels(calls):
     layer, images, graphs = LAYERS["plain"](), noise(1, 4, 8, 8), []
     unseen = torch.compiler.disable(layer.forward, recursive=False)
@@ -224,6 +219,7 @@ def test_torch_compile_does_not_trace_the_kernels(calls):
     assert "sin" in "".join(graphs) and "embedding_bag" not in "".join(graphs)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="PyTorch 2.16 has dropped it")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
 def test_jit_tracing_sees_a_plain_convolution(calls):
     with fast_convolutions():

@@ -52,7 +52,7 @@ def test_nafnet_gives_the_same_in_strips_and_as_spandrels(random_model, shape, m
     from spandrel.architectures.NAFNet import NAFNet
 
     monkeypatch.setattr("calotype.recipes.deblur.networks.nafnet_block._STRIP_NUMBERS", 1)
-    monkeypatch.setattr("calotype.recipes.deblur.networks.nafnet_block._FEWEST_PIXELS", 1)
+    monkeypatch.setattr("calotype.recipes.deblur.networks.nafnet_block._PIXELS_PER_THREAD", 1)
     model, images = random_model("nafnet"), torch.rand(shape)
     ours, network = model.generator.net.eval(), model.settings.network
     with torch.no_grad():

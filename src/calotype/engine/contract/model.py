@@ -15,6 +15,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files.finding import IMAGE_SUFFIXES
 from calotype.media.files.outputs import plan_outputs, process_each
 from calotype.media.images import read_rgb, write_image
+from calotype.nn.weight_forms import keep_weights_ready
 
 S = TypeVar("S", bound=Settings)
 
@@ -93,10 +94,11 @@ class Model(nn.Module, Generic[S]):
             self.fold()
         runtime.place(self)
         self.eval().requires_grad_(False)
+        keep_weights_ready(self)
 
     @contextmanager
     def inference(self) -> Iterator[None]:
         """Compute without gradients, in the runtime's precision."""
         runtime = self.runtime
-        with torch.no_grad(), runtime.autocast(), runtime.true_float32(), runtime.fast_cpu_inference():
+        with torch.no_grad(), runtime.autocast(), runtime.true_float32(), runtime.fast_cpu_inference(self):
             yield

@@ -73,23 +73,26 @@ class Runtime:
 
     def fast_cpu_kernels(self) -> AbstractContextManager[None]:
         """Faster ways than PyTorch's own on the CPU. Unlike `autocast`, this should cover the backward pass too."""
-        return fast_convolutions() if self._prepare_cpu() else nullcontext()
+        if not self._prepare_cpu():
+            return nullcontext()
+        if is_tuned():
+            keep_kernels_registered()
+        return fast_convolutions()
 
     @contextmanager
-    def fast_cpu_inference(self) -> Iterator[None]:
+    def fast_cpu_inference(self, network: nn.Module) -> Iterator[None]:
         """As `fast_cpu_kernels` where no gradient is taken, and without touching the host's other threads."""
         with ExitStack() as stack:
             if self._prepare_cpu():
-                stack.enter_context(fast_forward_convolutions())
+                stack.enter_context(fast_forward_convolutions(network))
                 stack.enter_context(_kept_memory())
             yield
 
     def _prepare_cpu(self) -> bool:
-        """Return whether our CPU kernels apply. In a tuned process, make the lasting changes that suit them."""
+        """Return whether our CPU kernels apply. In a tuned process, keep freed memory from now on."""
         applies = self.optimized and self.device.type == "cpu"
         if applies and is_tuned():
             keep_freed_memory()
-            keep_kernels_registered()
         return applies
 
     @contextmanager

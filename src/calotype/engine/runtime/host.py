@@ -16,8 +16,8 @@ _tuned = threading.Event()
 def tune_process() -> None:
     """Let calotype make the changes that cannot be undone, as its own command does. Results stay the same.
 
-    From the next step or prediction on the CPU, glibc keeps up to 1 GB of freed memory for reuse, and calotype's
-    kernels for `aten::convolution` stay registered. They hand your own convolutions on to PyTorch's.
+    From the next step or prediction on the CPU, glibc keeps up to 1 GB of freed memory for reuse. From the next step,
+    calotype's kernels for `aten::convolution` stay registered. They hand your own convolutions on to PyTorch's.
     """
     _tuned.set()
 

@@ -21,8 +21,8 @@ class MeshNetwork:
 
     def __call__(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From uint8 N x SIDE x SIDE x 3 to N x 478 x 3 points in the crops' pixels, and the logits of a face."""
-        # Half precision would make the points tremble, and a caller's function mode would slow 1,000 small calls.
-        with torch.autocast("cpu", enabled=False), torch._C.DisableTorchFunction():
+        # Half precision would make the points tremble.
+        with torch.autocast("cpu", enabled=False):
             return self._run(crops)
 
     def _run(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,33 +5,52 @@ from functools import lru_cache
 
 import torch
 
-from calotype.nn.winograd.convolution import Convolution, Shape
+from calotype.nn.convolution_shapes import Shape
+from calotype.nn.winograd.convolution import Convolution
 
-# Costs are in multiply-adds of PyTorch's own convolution. They were fitted to 228 of the recipes' layers on AVX2.
-_NUMBER_MOVED = 20
-_PRODUCT = 1.15
-_NUMBER_TRANSFORMED = 42
-_ROW_TRANSFORMED = 1200
-_CALL = 8e6
+# Costs are in picoseconds, fitted to 47 of the recipes' layers on one core of a Zen 5, with AVX-512 and with AVX2.
+# Those for AVX2 were then moved toward a Zen 1's, where transforms cost more and MKL is as fast as oneDNN.
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_MULTIPLY_ADD, _PRODUCT = (10, 13.5) if HAS_AVX512 else (23, 23)
+_GRADIENT_PRODUCT = 32 if HAS_AVX512 else 25  # Those are left to MKL.
+_DIRECT_GRADIENT = 1.45 if HAS_AVX512 else 1.7  # A weight's gradient, in direct convolutions.
+_NUMBER_MOVED = 400 if HAS_AVX512 else 200
+_NUMBER_TRANSFORMED = 330 if HAS_AVX512 else 800
+_ROW_TRANSFORMED = 15_000 if HAS_AVX512 else 6000
+_WEIGHT_READ = 200
+_WEIGHT_PACKED, _WEIGHT_TRANSFORMED = (900, 1500) if HAS_AVX512 else (450, 900)
+_CALL = 1.5e8
 _BLOCKS = (1, 2, 4, 6)
-_LEAST_GAIN = 1.0 if torch.backends.cpu.get_cpu_capability() == "AVX2" else 1.5  # Elsewhere the costs are a guess.
+# The formula is off by a fifth for a typical layer. Transforms also scale worse, and crowd a training step's cache.
+_LEAST_GAIN, _LEAST_GAIN_ON_THREADS = 1.15, 1.28
+_LEAST_GAIN_IN_TRAINING = 1.35 if HAS_AVX512 else _LEAST_GAIN
 
 
 @lru_cache(1024)
-def faster_convolution(shape: Shape, threads: int, *, for_weight_gradient: bool = False) -> Convolution | None:
-    """Chosen by a formula and never by timing, so that a resumed run repeats its rounding."""
-    numbers = sum(map(math.prod, (shape.images, shape.weight, shape.outputs)))
-    direct: float = shape.multiply_adds + _NUMBER_MOVED * numbers
-    if for_weight_gradient:  # PyTorch's own is slow, and slower still once an image has outgrown the cache.
-        direct *= 4 if math.prod(shape.images[1:]) > 2**20 else 1.7
-    if shape.weight[2:] == (1, 1) or direct <= _CALL * threads:
+def faster_convolution(
+    shape: Shape, threads: int, *, for_weight_gradient: bool = False, is_ready: bool = False
+) -> Convolution | None:
+    """Chosen by a formula and never by timing, so that a resumed run repeats its rounding.
+
+    `is_ready` says that the kernels are made only once.
+    """
+    each_weight, each_point = (_WEIGHT_READ, _WEIGHT_READ) if is_ready else (_WEIGHT_PACKED, _WEIGHT_TRANSFORMED)
+    numbers = math.prod(shape.images) + math.prod(shape.outputs)
+    direct: float = (
+        _MULTIPLY_ADD * shape.multiply_adds + _NUMBER_MOVED * numbers + each_weight * math.prod(shape.weight)
+    )
+    direct *= _DIRECT_GRADIENT if for_weight_gradient else 1
+    if shape.weight[2:] == (1, 1) or direct <= 4 * _CALL * threads:
         return None
-    best = min((Convolution(shape, block, threads) for block in _BLOCKS), key=_cost)
-    return best if _LEAST_GAIN * (_cost(best) + _CALL * threads) < direct else None
 
+    def cost(convolution: Convolution) -> float:
+        patches, weights = convolution.patches, convolution.inputs * convolution.outputs
+        products = (_GRADIENT_PRODUCT if for_weight_gradient else _PRODUCT) * weights
+        transforms = _NUMBER_TRANSFORMED * (convolution.inputs + convolution.outputs) + _ROW_TRANSFORMED
+        return patches.points * (patches.tiles * (products + transforms) + each_point * weights) + _CALL * threads
 
-def _cost(convolution: Convolution) -> float:
-    patches, inputs, outputs = convolution.patches, convolution.inputs, convolution.outputs
-    tiles = patches.count * patches.down.tiles * patches.across.tiles
-    each_tile = _PRODUCT * inputs * outputs + _NUMBER_TRANSFORMED * (inputs + outputs) + _ROW_TRANSFORMED
-    return patches.down.points * patches.across.points * (tiles * each_tile + _NUMBER_TRANSFORMED * inputs * outputs)
+    best = min((Convolution(shape, block, threads) for block in _BLOCKS), key=cost)
+    least_gain = _LEAST_GAIN if is_ready else _LEAST_GAIN_IN_TRAINING
+    if threads > 1:
+        least_gain = max(least_gain, _LEAST_GAIN_ON_THREADS)
+    return best if least_gain * cost(best) < direct else None

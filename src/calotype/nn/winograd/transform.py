@@ -59,15 +59,27 @@ class Transform:
     across: Axis
     count: int
     rows: int
+    points_first: bool = False
+    """Whether a strip is points x tiles x channels, and not tiles x points x channels."""
+
+    @property
+    def points(self) -> int:
+        return self.down.points * self.across.points
+
+    @property
+    def tiles(self) -> int:
+        return self.count * self.down.tiles * self.across.tiles
 
     def to_points(self, images: Tensor) -> Iterator[Tensor]:
-        """Yield points x tiles x channels for each strip."""
+        """Yield each strip."""
         channels = images.shape[1]
         lines = images.permute(0, 2, 3, 1).contiguous().view(-1, self.across.length * channels)
         for rows, span, vertical in _strips(self.down, self.count, self.rows, back=False):
-            horizontal = _horizontal(self.across, self.down.points, rows, back=False)
+            horizontal = _horizontal(self.across, self.down.points, rows, self.points_first, back=False)
             points = horizontal @ (vertical @ lines[span]).view(-1, channels)
-            yield points.view(-1, rows * self.across.tiles, channels)
+            yield (
+                points.view(self.points, -1, channels) if self.points_first else points.view(-1, self.points, channels)
+            )
 
     def from_points(self, strips: Iterator[Tensor], channels: int, bias: Tensor | None = None) -> Tensor:
         """The transpose of `to_points`, plus `bias`. Where tiles overlap, they are summed."""
@@ -76,10 +88,12 @@ class Transform:
         lines, written = images.permute(0, 2, 3, 1).flatten(0, 1), 0
         layout = _strips(self.down, self.count, self.rows, back=True)
         for points, (rows, span, vertical) in zip(strips, layout, strict=True):
-            horizontal = _horizontal(self.across, self.down.points, rows, back=True)
+            horizontal = _horizontal(self.across, self.down.points, rows, self.points_first, back=True)
             part = vertical @ (horizontal @ points.view(-1, channels)).view(rows * self.down.points, -1)
-            shared, fresh = part.view(-1, *lines.shape[1:]).tensor_split([written - span.start])
-            lines[span.start : written] += shared
+            fresh = part.view(-1, *lines.shape[1:])
+            if shared := written - span.start:
+                lines[span.start : written].add_(fresh[:shared])
+                fresh = fresh[shared:]
             torch.add(fresh, 0 if bias is None else bias, out=lines[written : span.stop])
             written = span.stop
         return images
@@ -109,12 +123,13 @@ def _strips(axis: Axis, count: int, most_rows: int, *, back: bool) -> list[tuple
 
 
 @lru_cache(_CACHED)
-def _horizontal(axis: Axis, points_down: int, rows: int, *, back: bool) -> _Sparse:
-    """The map between (row, point down, pixel) and (point down, point across, row, tile)."""
+def _horizontal(axis: Axis, points_down: int, rows: int, points_first: bool, *, back: bool) -> _Sparse:
+    """The map between (row, point down, pixel) and a strip's tiles and points."""
     tile, point, pixel, weight = axis.entries()
     row, down = np.arange(rows)[:, None, None], np.arange(points_down)[:, None]
     pixels = (row * points_down + down) * axis.length + pixel
-    points = ((down * axis.points + point) * rows + row) * axis.tiles + tile
+    point, tile = down * axis.points + point, row * axis.tiles + tile
+    points = point * rows * axis.tiles + tile if points_first else tile * points_down * axis.points + point
     if back:
         return _Sparse(pixels, points, weight, rows * points_down * axis.length)
     return _Sparse(points, pixels, weight, rows * points_down * axis.points * axis.tiles)

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from calotype.nn.inference import convolve
 from calotype.nn.precision import FullPrecisionConv2d
 
 
@@ -12,8 +13,7 @@ class Block(nn.Module):
         self.second = nn.Conv2d(features, features, kernel_size, padding=kernel_size // 2, bias=bias)
 
     def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.second(self.first(features).relu_())
-        return change.add_(features)
+        return convolve(self.second, convolve(self.first, features, relu=True), plus=features)
 
 
 class ImageConv2d(FullPrecisionConv2d):

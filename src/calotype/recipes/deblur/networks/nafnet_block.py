@@ -6,23 +6,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.nn.inference import convolve
 from calotype.nn.precision import at_least_fp32
 from calotype.restoration.tiling import spans
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
-_STRIP_NUMBERS, _FEWEST_PIXELS = 2**17, 2048
-"""A strip's maps stay in the processor's cache, and are long enough to pay for reading the weights."""
+_STRIP_NUMBERS, _PIXELS_PER_THREAD = 2**19, 2048
+"""A strip's maps stay in the processor's cache, and are long enough to pay for the calls and for reading weights."""
 
 
 class Block(nn.Module):
     def __init__(self, channels: int, window: int) -> None:
         super().__init__()
-        self.conv1 = _Pointwise(channels, 2 * channels)
+        self.conv1 = nn.Conv2d(channels, 2 * channels, 1)
         self.conv2 = nn.Conv2d(2 * channels, 2 * channels, 3, padding=1, groups=2 * channels)
-        self.conv3 = _Pointwise(channels, channels)
-        self.sca = nn.Sequential(LocalMean(window), _Pointwise(channels, channels))
-        self.conv4 = _Pointwise(channels, 2 * channels)
-        self.conv5 = _Pointwise(channels, channels)
+        self.conv3 = nn.Conv2d(channels, channels, 1)
+        self.sca = nn.Sequential(LocalMean(window), nn.Conv2d(channels, channels, 1))
+        self.conv4 = nn.Conv2d(channels, 2 * channels, 1)
+        self.conv5 = nn.Conv2d(channels, channels, 1)
         self.norm1, self.norm2 = ChannelNorm(channels, eps=1e-6), ChannelNorm(channels, eps=1e-6)
         self.beta, self.gamma = (nn.Parameter(torch.zeros(1, channels, 1, 1)) for _ in range(2))
 
@@ -35,16 +35,15 @@ class Block(nn.Module):
         return mixed
 
     def _gated(self, features: Tensor) -> Tensor:
-        return _gate(self.conv2(self.conv1(self.norm1(features))))
+        return _gate(convolve(self.conv2, convolve(self.conv1, self.norm1(features))))
 
     def _mixed(self, features: Tensor) -> Tensor:
-        mixed: Tensor = self.conv5(_gate(self.conv4(self.norm2(features))))
-        return mixed
+        return convolve(self.conv5, _gate(convolve(self.conv4, self.norm2(features))))
 
     def _in_strips(self, features: Tensor) -> Tensor:
         """On a large map, a CPU would spend more time on memory than on arithmetic."""
         count, channels, height, width = features.shape
-        rows = max(_STRIP_NUMBERS // channels, _FEWEST_PIXELS) // (count * width)
+        rows = max(_STRIP_NUMBERS // channels, _PIXELS_PER_THREAD * torch.get_num_threads()) // (count * width)
         strips = list(spans(height, max(rows, 8), 1, 1))
         gated = torch.cat([self._gated(features[:, :, strip.read])[:, :, strip.keep] for strip in strips], 2)
         attention = self._attention(gated)
@@ -52,7 +51,7 @@ class Block(nn.Module):
         for strip in strips:
             rows_of = slice(None), slice(None), strip.write
             attended = gated[rows_of].mul_(attention(strip.write))
-            halfway = torch.addcmul(features[rows_of], self.conv3(attended), self.beta)
+            halfway = torch.addcmul(features[rows_of], convolve(self.conv3, attended), self.beta)
             torch.addcmul(halfway, self._mixed(halfway), self.gamma, out=result[rows_of])
         return result
 
@@ -108,18 +107,6 @@ class ChannelNorm(nn.LayerNorm):
 
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(at_least_fp32(features).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-
-
-class _Pointwise(nn.Conv2d):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        """On one thread, PyTorch would leave float32 to MKL, which runs at half the speed on AMD's processors."""
-        is_float32 = features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if is_float32 and _HAS_ONEDNN and _predicts_on_cpu(self, features):
-            return torch.mkldnn_convolution(features, self.weight, self.bias, (0, 0), (1, 1), (1, 1), 1)
-        return super().forward(features)
 
 
 def _predicts_on_cpu(layer: nn.Module, features: Tensor) -> bool:

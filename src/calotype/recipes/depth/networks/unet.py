@@ -10,6 +10,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.nn.inference import convolve
+
 
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
@@ -19,8 +21,7 @@ class Residual(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         normalised = functional.layer_norm(features.movedim(1, 3), (self.first.in_channels,)).movedim(3, 1)
-        change: Tensor = self.second(self.first(normalised).relu_())
-        return features + change
+        return convolve(self.second, convolve(self.first, normalised, relu=True), plus=features)
 
 
 class UNet(nn.Module):
