@@ -1,6 +1,8 @@
 """Two ways to run YuNet's ONNX file: ours in PyTorch, and ONNX Runtime for a file that the user names."""
 
+import runpy
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -44,14 +46,14 @@ class TorchYuNet:
     fixed_size: tuple[int, int] | None = None
 
     def __init__(self, path: Path) -> None:
-        import onnx
-
-        graph = onnx.load_model_from_string(path.read_bytes()).graph
-        self.constants = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
-        self.nodes: list[tuple[Any, dict[str, Any]]] = []
-        for node in graph.node:
-            attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-            self.nodes.append((node, attributes))
+        messages = _onnx_messages()
+        graph = messages["ModelProto"].FromString(path.read_bytes()).graph
+        types = {messages["TensorProto"].FLOAT: "<f4", messages["TensorProto"].INT64: "<i8"}
+        self.constants = {
+            each.name: torch.tensor(np.frombuffer(each.raw_data, types[each.data_type]).reshape(each.dims))
+            for each in graph.initializer
+        }
+        self.nodes = [(node, {each.name: list(each.ints) or each.i for each in node.attribute}) for node in graph.node]
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         values = self.constants | {"input": torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)}
@@ -60,6 +62,13 @@ class TorchYuNet:
                 inputs = [values[name] for name in node.input]
                 values[node.output[0]] = _OPERATORS[node.op_type](*inputs, **attributes)
         return [values[name].numpy() for name in _OUTPUTS]
+
+
+def _onnx_messages() -> dict[str, Any]:
+    """The format's definition alone: importing all of `onnx` takes a second."""
+    package = find_spec("onnx")
+    assert package and package.origin
+    return runpy.run_path(str(Path(package.origin).with_name("onnx_ml_pb2.py")))
 
 
 class OnnxYuNet:

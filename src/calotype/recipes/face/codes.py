@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # Its parts load when first used, which prediction never does.
 from PIL import Image
-from scipy import ndimage, special
 
 from calotype.recipes.face.networks.shapes import GUIDES, LOOK_MODES, SHAPE_MODES
 
@@ -51,7 +51,7 @@ class Coder:
         self.shape = Whitening.fit(points, labels, SHAPE_MODES)
         known = np.hstack([labels, self.shape(points, labels)])
         self.look = Whitening.fit(colours, known, LOOK_MODES)
-        self.look_quantiles = np.quantile(self.look(colours, known), special.ndtr(_DEVIATIONS), axis=0).T
+        self.look_quantiles = np.quantile(self.look(colours, known), scipy.special.ndtr(_DEVIATIONS), axis=0).T
 
     def __call__(self, image: np.ndarray, mesh: np.ndarray, labels: np.ndarray) -> np.ndarray:
         shape = self.shape(_points(mesh), labels)
@@ -77,7 +77,7 @@ def _colours(image: np.ndarray, mesh: np.ndarray) -> np.ndarray:
     thumbnail, smoothed = (np.asarray(picture.resize((side, side)), float) for side in (_THUMBNAIL, _SMOOTHED))
     places = (mesh[GUIDES, 1::-1].T.astype(np.float64) + 1) * _SMOOTHED / 2 - 0.5
     at_points = [
-        ndimage.map_coordinates(plane, places, order=1, mode="nearest") for plane in np.moveaxis(smoothed, 2, 0)
+        scipy.ndimage.map_coordinates(plane, places, order=1, mode="nearest") for plane in np.moveaxis(smoothed, 2, 0)
     ]
     colours: np.ndarray = np.log(_BLACK + np.hstack([thumbnail.ravel(), *at_points]))
     return colours

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
+import scipy  # Its parts load when first used, which prediction never does.
 import torch
-from scipy import ndimage
-from scipy.spatial.distance import cdist
 
 from calotype.media.faces import landmarks
 from calotype.media.faces.landmarks import span
@@ -62,7 +61,7 @@ def _colours(image: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Logarithms of the colour at each place, without the face's own colour and the light's."""
     pixels = (places[:, ::-1].T + 1) * len(image) / 2 - 0.5
     planes = np.moveaxis(image.astype(np.float32), 2, 0)
-    levels = np.stack([ndimage.map_coordinates(plane, pixels, order=1, mode="nearest") for plane in planes], 1)
+    levels = np.stack([scipy.ndimage.map_coordinates(plane, pixels, order=1, mode="nearest") for plane in planes], 1)
     colours = np.log(_BLACK + levels)
     own: np.ndarray = (colours - np.median(colours, 0)).clip(-_FURTHEST_COLOUR, _FURTHEST_COLOUR)
     return own
@@ -81,7 +80,7 @@ def _effects(values: np.ndarray, labels: np.ndarray, known: np.ndarray) -> np.nd
 
 def _twins(places: np.ndarray) -> np.ndarray:
     """The index of each place's twin on the other side of a symmetric face."""
-    twins: np.ndarray = cdist(places * _MIRROR, places).argmin(1)
+    twins: np.ndarray = scipy.spatial.distance.cdist(places * _MIRROR, places).argmin(1)
     return twins
 
 
@@ -94,12 +93,12 @@ def _without_tint(shades: np.ndarray) -> np.ndarray:
 
 def _inside(surface: np.ndarray) -> np.ndarray:
     """From 0 at the face's outline, where hair and background come in, to 1 a little way inside."""
-    return _ramp(cdist(surface[:, :2], surface[landmarks.OUTLINE, :2]).min(1), 0.05, 0.25)
+    return _ramp(scipy.spatial.distance.cdist(surface[:, :2], surface[landmarks.OUTLINE, :2]).min(1), 0.05, 0.25)
 
 
 def _regions(moves: np.ndarray, shades: np.ndarray, surface: np.ndarray) -> np.ndarray:
     """Attributes x spots: 1 in the part of the face that an attribute concerns, and 0 in the rest."""
-    nearness = np.exp(-((cdist(surface, surface) / _REGION_REACH) ** 2) / 2)
+    nearness = np.exp(-((scipy.spatial.distance.cdist(surface, surface) / _REGION_REACH) ** 2) / 2)
     shares = []
     for effects in (moves, shades):
         weights = nearness[: effects.shape[1]]

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from calotype.engine.runtime.device import Runtime
 from calotype.media.files.progress import with_progress
-from calotype.nn.muon import Muon
+from calotype.nn.muon import muon_direction
 from calotype.nn.pictures import to_pixels
+from calotype.nn.weight_forms import keep_weights_ready
 from calotype.recipes.font.glyphs.rendering import Grey
 from calotype.recipes.font.networks.base import Generator
 from calotype.recipes.font.painting.alignment import align
@@ -24,7 +25,7 @@ _BATCH = 4  # Small batches keep the activations in the processor's cache.
 _MOST_STEPS_PER_REFERENCE = 10
 _PAINTED_SHARE = 0.625
 _ROUNDS = 3
-_WARMUP = 10
+_WARMUP, _BETAS = 10, (0.9, 0.99)
 _STYLE_RATE = 10  # Times that of the weights.
 _NEAR, _LEAST_DROPPED = 9, 12  # The side of a window, and the pixels in it that make a stroke.
 
@@ -50,13 +51,15 @@ class FittedFont:
             if paired:
                 plain, target = self._distances(content, paired), self._distances(references, paired)
                 self.layout = Layout(paired, plain, target)
-                self._fit(self._laid_out(paired, plain), target)
+                if settings.steps:
+                    self._fit(self._laid_out(paired, plain), target)
+        keep_weights_ready(self.painter)
 
     def draw(self, content: Mapping[str, Grey]) -> Iterator[tuple[str, Grey]]:
         everything = list(content)
         for first in range(0, len(everything), _BATCH):
             characters = everything[first : first + _BATCH]
-            with torch.no_grad(), self.runtime.fast_cpu_inference():
+            with torch.no_grad(), self.runtime.fast_cpu_inference(self.painter):
                 start = self._laid_out(characters, self._distances(content, characters))
                 ink = with_every_stroke(inked(self._paint(start)), inked(start))
             yield from zip(characters, to_pixels(1 - ink)[..., 0], strict=True)
@@ -65,9 +68,9 @@ class FittedFont:
         """The better the painter is, the better its work can be aligned with the references, so the two take turns."""
         steps, lr = min(self.settings.steps, _MOST_STEPS_PER_REFERENCE * len(target)), self.settings.lr
         random = np.random.default_rng(0)
-        groups = [{"params": self.painter.parameters()}, {"params": [self.style], "lr": _STYLE_RATE * lr}]
-        optimizer = Muon(groups, lr, (0.9, 0.99))
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min((n + 1) / _WARMUP, 1 - n / (steps + 1)))
+        # No Optimizer, because the first one imports PyTorch's compiler, which takes as long as PyTorch itself.
+        rates = dict.fromkeys(self.painter.parameters(), lr) | {self.style: _STYLE_RATE * lr}
+        states: dict[Tensor, dict[str, Tensor]] = {parameter: {} for parameter in rates}
         steps_per_round = steps // _ROUNDS + 1
         for step in with_progress(range(steps), steps, "Learning your style"):
             if step % steps_per_round == 0:
@@ -76,10 +79,11 @@ class FittedFont:
             start, goal = cropped(start, Goal(distances, trust), _PAINTED_SHARE, random)
             with torch.enable_grad():
                 terms = painting_terms(self._paint(start), goal)
-                torch.stack(list(terms.values())).sum().backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
+                loss = torch.stack(list(terms.values())).sum()
+            pace = min((step + 1) / _WARMUP, 1 - step / (steps + 1))
+            for parameter, gradient in zip(rates, torch.autograd.grad(loss, [*rates], allow_unused=True), strict=True):
+                if gradient is not None:
+                    parameter.sub_(muon_direction(states[parameter], gradient, _BETAS), alpha=pace * rates[parameter])
 
     def _examples(self, laid_out: Tensor, target: Tensor, *, closely: bool) -> Tensor:
         """Each reference's aligned content and its goal, as three channels."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import count
 
 import torch
 from torch import Tensor
@@ -11,10 +12,8 @@ Shape = tuple[int, int]
 
 
 def fast_length(least: int) -> int:
-    """The next even length whose transform is quick."""
-    from scipy.fft import next_fast_len
-
-    return 2 * int(next_fast_len(math.ceil(least / 2), real=True))
+    """The next even length with no prime factor above 5, so that it divides a power of 30. Its transform is quick."""
+    return next(length for length in count(least + least % 2, 2) if 30 ** length.bit_length() % length == 0)
 
 
 def transfer_function(kernels: Tensor, shape: Shape) -> Tensor:
