@@ -58,6 +58,7 @@ WORK = {
 def test_it_goes_on_in_smaller_pieces(recipe, caplog, monkeypatch):
     monkeypatch.setattr("calotype.recipes.reenact.inspection.Inspection.report", lambda _: None)  # It runs on the CPU.
     model = stored(recipe)
+    WORK[recipe](model)  # Only the first call prepares the weights.
     with Memory() as plenty:
         whole = WORK[recipe](model)
     with Memory(0.9 * plenty.usage.peak):

@@ -6,7 +6,12 @@ from torch import Tensor
 
 def mirror(images: Tensor, draws: Tensor) -> Tensor:
     """Mirror half of the images. `draws` holds one uniform number in [0, 1) for each."""
-    return torch.where(draws.view(-1, 1, 1, 1) < 0.5, images.flip(3), images)
+    return where_samples(draws < 0.5, images.flip(3), images)
+
+
+def where_samples(chosen: Tensor, images: Tensor, others: Tensor) -> Tensor:
+    """`torch.where` with one choice for each sample. For finite images `lerp` is as exact, and on a CPU much faster."""
+    return others.lerp(images, chosen.view(-1, 1, 1, 1).to(others.dtype))
 
 
 def shift(images: Tensor, draws: Tensor) -> Tensor:

@@ -33,12 +33,12 @@ def ssim(output: Tensor, target: Tensor, peak: float = 1.0, *, uniform: bool = F
     side = min(7 if uniform else 11, *x.shape[2:])
     offsets = torch.arange(side).to(x) - (side - 1) / 2
     window = torch.ones_like(offsets) if uniform else torch.exp(-offsets.square() / (2 * 1.5**2))
-    planes = torch.cat([x, y, x * x, y * y, x * y], 1)
+    planes = torch.cat([x, y, x * x, y * y, x * y], 1).flatten(0, 1)[None]  # Few channels would leave vectors idle.
     kernel = (window / window.sum()).expand(planes.shape[1], 1, 1, side)
     with full_precision(x), torch.backends.cudnn.flags(enabled=False):  # cuDNN would round to TF32.
         for axis_kernel in (kernel, kernel.transpose(2, 3)):
             planes = functional.conv2d(planes, axis_kernel, groups=planes.shape[1])
-    mean_x, mean_y, xx, yy, xy = planes.chunk(5, 1)
+    mean_x, mean_y, xx, yy, xy = torch.unflatten(planes[0], 0, (len(x), -1)).chunk(5, 1)
     correction = side**2 / max(side**2 - 1, 1) if uniform else 1.0
     variances = correction * (xx + yy - mean_x.square() - mean_y.square())
     covariance = correction * (xy - mean_x * mean_y)

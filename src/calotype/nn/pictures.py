@@ -25,7 +25,7 @@ def from_signed(images: Tensor) -> Tensor:
 
 def to_pixels(images: Tensor) -> np.ndarray:
     """Turn float ... x C x H x W in 0..1 into a uint8 array of ... x H x W x C."""
-    levels = (at_least_fp32(images.detach()).nan_to_num() * 255).round().clamp(0, 255)
+    levels = at_least_fp32(images.detach()).nan_to_num().mul_(255).round_().clamp_(0, 255)
     return levels.to(torch.uint8).movedim(-3, -1).contiguous().cpu().numpy()
 
 

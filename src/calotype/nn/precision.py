@@ -14,6 +14,11 @@ def full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast(like.device.type, enabled=False)
 
 
+def for_norm(features: Tensor, channels: int) -> Tensor:
+    """A CPU normalises bfloat16 one number at a time unless the `channels` that lie together fill its vectors."""
+    return at_least_fp32(features) if features.is_cpu and channels % 16 else features
+
+
 class FullPrecisionConv2d(nn.Conv2d):
     def forward(self, features: Tensor) -> Tensor:
         with full_precision(features):

@@ -20,7 +20,7 @@ from calotype.errors import CalotypeError
 from calotype.media.files.finding import warn_of
 from calotype.nn.adaptive_augmentation import AdaptiveAugmentation
 from calotype.nn.adversarial import bce_with_logits, gradient_penalty, r1_penalty
-from calotype.nn.augmentation import mirror, recolour, shift
+from calotype.nn.augmentation import mirror, recolour, shift, where_samples
 from calotype.nn.pictures import from_signed, signed_from_pixels
 from calotype.recipes.face.collection import TEST, TRAIN, VALIDATION, Collection
 from calotype.recipes.face.convert import read_original
@@ -92,7 +92,7 @@ class Face(Recipe[FaceSettings, FaceModel]):
         augmented = self.augment(real, context)
         on_real = model.discriminator(augmented)
         on_drawn = model.discriminator(self._augment_alike(drawn, context))
-        examples = torch.where(tied[:, None, None, None], other, drawn.detach())
+        examples = where_samples(tied, other, drawn.detach())
         losses = {
             "discriminator": {
                 "reading": weights.reading * bce_with_logits(on_real.attributes, soften(labels)),

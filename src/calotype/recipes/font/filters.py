@@ -27,6 +27,8 @@ def blur(pictures: Tensor, sigma: float) -> Tensor:
 
 def shrunk(pictures: Tensor, side: int) -> Tensor:
     """Means over squares, where the sides allow it."""
+    if pictures.shape[-1] == side:
+        return pictures
     if pictures.shape[-1] % side:
         return functional.interpolate(pictures, (side, side), mode="bilinear")
     return functional.avg_pool2d(pictures, pictures.shape[-1] // side)

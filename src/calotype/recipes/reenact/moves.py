@@ -9,6 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calotype.nn.augmentation import where_samples
+from calotype.nn.sampling import pixel_centres
+
 _SHIFT, _TURN, _ZOOM = 0.15, math.radians(12), 0.1
 _MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.45, 0.17, 0.07
 _SLIDE, _BEND, _KNOTS = (0.25, 0.1), 0.09, 4
@@ -18,8 +21,12 @@ REFRAMING_AMOUNTS = 3 * _FRAME_AMOUNTS + 3
 
 def positions(like: Tensor, height: int, width: int) -> Tensor:
     """Return the centres of the pixels, as height x width x (x, y)."""
-    rows, columns = ((torch.arange(n, dtype=like.dtype, device=like.device) * 2 + 1) / n - 1 for n in (height, width))
-    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+    return pairs(*torch.meshgrid(pixel_centres(width, like), pixel_centres(height, like), indexing="xy"))
+
+
+def pairs(x: Tensor, y: Tensor) -> Tensor:
+    """Stack along a last axis that is the slowest in memory: a CPU cannot vectorise runs of two."""
+    return torch.stack([x, y]).movedim(0, -1)
 
 
 def sample(images: Tensor, grid: Tensor, mode: str = "bicubic") -> Tensor:
@@ -33,8 +40,8 @@ def sample(images: Tensor, grid: Tensor, mode: str = "bicubic") -> Tensor:
 
 def times(a: Tensor, b: Tensor) -> Tensor:
     """Multiply (x, y) pairs as complex numbers, which turns and scales one by the other."""
-    (ax, ay), (bx, by) = a.unbind(-1), b.unbind(-1)
-    return torch.stack([ax * bx - ay * by, ax * by + ay * bx], -1)
+    (ax, ay), (bx, by) = a.movedim(-1, 0).unbind(), b.movedim(-1, 0).unbind()
+    return pairs(ax * bx - ay * by, ax * by + ay * bx)
 
 
 def head_move(grid: Tensor, amounts: Tensor) -> Tensor:
@@ -54,7 +61,7 @@ def mouth_move(grid: Tensor, amounts: Tensor) -> tuple[Tensor, Tensor]:
     drop = torch.sigmoid(5 * down) * torch.exp(-(across.square() + (down - 0.5).square()) / 3)
     gap = torch.exp(-(across.square() + 12 * down.square()))
     amounts = amounts[:, None, None]
-    return grid - _MOUTH_TRAVEL * amounts[..., :2] * torch.stack([widen, drop], -1), 1 + 0.6 * amounts[..., 2] * gap
+    return grid - pairs(widen, drop) * (_MOUTH_TRAVEL * amounts[..., :2]), 1 + 0.6 * amounts[..., 2] * gap
 
 
 def moved(images: Tensor, *, head: Tensor | None = None, mouth: Tensor | None = None) -> Tensor:
@@ -69,8 +76,9 @@ def moved(images: Tensor, *, head: Tensor | None = None, mouth: Tensor | None = 
 def recoloured(images: Tensor, amounts: Tensor) -> Tensor:
     """Mirror images and change their colours by eight amounts."""
     mirror, swap, grey, contrast, brightness, tint = amounts[..., None, None].split([1, 1, 1, 1, 1, 3], 1)
-    images = torch.where(mirror > 0, images.flip(3), images)
-    images = torch.where(swap > 0.5, images.flip(1), images)
+    images = images.contiguous()  # As `sample` returns them.
+    images = where_samples(mirror > 0, images.flip(3), images)
+    images = where_samples(swap > 0.5, images.flip(1), images)
     images = images.lerp(images.mean(1, keepdim=True), grey.clamp(min=0))
     return torch.clamp(images * (0.85 + 0.25 * contrast) + 0.15 * (brightness + tint), -1, 1)
 
@@ -91,6 +99,6 @@ def reframed(source: Tensor, target: Tensor, amounts: Tensor) -> tuple[Tensor, T
 
 def _bent(grid: Tensor, slide: Tensor, knots: Tensor) -> Tensor:
     """Slide the face within its outline, as a turn or a nod does, and bend the whole picture between some knots."""
-    face = torch.exp(-(grid / grid.new_tensor([0.3, 0.5])).square().sum(-1, keepdim=True) / 2)
+    face = torch.exp(-(grid / grid.new_tensor([0.3, 0.5])).square().sum(-1) / 2)
     bends = sample(knots.reshape(-1, 2, _KNOTS, _KNOTS), grid, "bilinear").permute(0, 2, 3, 1)
-    return grid + face * slide[:, None, None] * grid.new_tensor(_SLIDE) + _BEND * bends
+    return grid + pairs(face, face) * (slide[:, None, None] * grid.new_tensor(_SLIDE)) + _BEND * bends

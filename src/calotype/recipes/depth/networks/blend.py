@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calotype.nn.precision import at_least_fp32
+from calotype.nn.elementwise import log1p
+from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.recipes.depth.networks.costdcnet import CostDCNet
 from calotype.recipes.depth.networks.dense import STRIDE
 from calotype.recipes.depth.networks.neighbours import Neighbours, offsets_within_cell, pick, rows
@@ -62,15 +63,16 @@ class NeighbourBlend(nn.Module):
             reach.log() / 2 - 2.5,
             4 * prior,
             (4 * step).asinh(),
-            (8 * step).abs().log1p(),
+            log1p((8 * step).abs()),
             *_colour_clues(near, shades, functional.avg_pool2d(colour, STRIDE)),
         ]
         state = self.describe(torch.cat(clues, -1)).relu_()
-        same_surface = (log_prior.mT / 2 - 10 * (levels - levels.mT).abs()).softmax(-1)
+        same_surface = _softmax(log_prior.mT / 2 - 10 * (levels - levels.mT).abs())
         for compare in self.rounds:
-            state = compare(state, prior.mT, same_surface)
+            state = compare(state, prior.to(state), same_surface.to(state))
 
-        blended = (_pixel_weights(near, self.head(state), shades, colour) * depths).sum(2)
+        with full_precision(state):
+            blended = (_pixel_weights(near, self.head(at_least_fp32(state)), shades, colour) * depths).sum(2)
         return functional.pixel_shuffle(blended.unflatten(1, (height, width)).movedim(3, 1), STRIDE)[:, 0]
 
     def _cost_at(self, cost: Tensor, depths: Tensor) -> Tensor:
@@ -90,19 +92,26 @@ class _Comparison(nn.Module):
         self.alike = nn.Linear(width, width, bias=False)
 
     def forward(self, state: Tensor, prior: Tensor, same_surface: Tensor) -> Tensor:
-        change: Tensor = self.own(state) + self.everyone(prior @ state) + self.alike(same_surface @ state)
+        change: Tensor = self.own(state) + self.alike(same_surface @ state)
+        change = change.add_(self.everyone((prior * state).sum(2, keepdim=True)))
         return state + change.relu_()
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """Along the last axis, padded to whole vectors: a CPU takes ten times as long over a shorter one."""
+    count = logits.shape[-1]
+    return functional.pad(logits, (0, -count % 16), value=-torch.inf).softmax(-1)[..., :count]
 
 
 def _colour_clues(near: Neighbours, shades: Tensor, coarse: Tensor) -> list[Tensor]:
     """How each measurement's colour differs from the cell's, and both from what lies between them."""
 
     def gap(difference: Tensor) -> Tensor:
-        return (20 * difference.abs().mean(-1, keepdim=True)).log1p()
+        return log1p(20 * difference.abs().mean(-1, keepdim=True))
 
     own = rows(coarse)[:, :, None]
     change, stops = shades - own, [near.on_the_way(coarse, share) for share in _STOPS]
-    clues = [(20 * change).abs().log1p(), gap(change - change.mean(-1, keepdim=True))]
+    clues = [log1p((20 * change).abs()), gap(change - change.mean(-1, keepdim=True))]
     for end in (shades, own):
         clues += [gap(stop - end) for stop in stops]
     return clues
@@ -116,5 +125,5 @@ def _pixel_weights(near: Neighbours, verdict: Tensor, shades: Tensor, colour: Te
     pixels = rows(functional.pixel_unshuffle(colour, STRIDE)).unflatten(-1, (3, -1))
     contrast = (pixels[:, :, None] - shades[..., None]).abs_().sum(-2)
     logits: Tensor = 2 * bias - _NEVER * near.absent[..., None] + tilt @ (0.3 * within)
-    logits = logits - (_FALLOFF + falloff) * distance.log1p() - (1 + 3 * tint) * (5 * contrast).log1p()
+    logits = logits - (_FALLOFF + falloff) * log1p(distance) - (1 + 3 * tint) * log1p(5 * contrast)
     return logits.softmax(2)

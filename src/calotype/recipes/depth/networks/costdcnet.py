@@ -56,8 +56,7 @@ class CostDCNet(DepthNetwork):
         image = self.image_encoder(torch.cat([colour, depth[..., None]], 3).movedim(3, 1))
         points = points.to(image.dtype)
         cost = self.unet(join(gate(points) * image[:, :, None], points))
-        with full_precision(depth):
-            dense = self.read_out(colour.movedim(3, 1), depth, image, cost)
+        dense = self.read_out(colour.movedim(3, 1), depth, image, cost)
         return dense.narrow(1, 0, depth.shape[1]).narrow(2, 0, depth.shape[2])
 
     def estimate(self, pixels: Tensor, depth: Tensor) -> Estimate:

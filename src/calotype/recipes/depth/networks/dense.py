@@ -8,7 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.elementwise import elu_
+from calotype.nn.inference import convolve
+from calotype.nn.packed import finished
+from calotype.nn.precision import at_least_fp32, for_norm, full_precision
 
 STRIDE = 4
 """The side, in pixels, of one cell of the volume."""
@@ -28,9 +31,11 @@ class NormedConvolution(nn.Module):
         self.convolution = Convolution(inputs, outputs, kernel, stride, bias=False)
         self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
 
-    def forward(self, features: Tensor) -> Tensor:
-        normalised: Tensor = self.norm(self.convolution(features))
-        return normalised
+    def forward(self, features: Tensor, *, relu: bool = False, plus: Tensor | None = None) -> Tensor:
+        if isinstance(self.norm, nn.Identity):
+            return convolve(self.convolution, features, relu=relu, plus=plus)
+        features = self.convolution(features)
+        return finished(self.norm(for_norm(features, features.shape[1])), relu, plus)
 
     def fold(self) -> None:
         if isinstance(self.norm, nn.BatchNorm2d):
@@ -45,14 +50,15 @@ class ImageBlock(nn.Module):
         self.shortcut = NormedConvolution(inputs, outputs, (1, 1)) if strided else None
 
     def forward(self, features: Tensor) -> Tensor:
-        branch: Tensor = self.second(self.first(features).relu_()).relu_()
-        if self.shortcut is not None:
-            # Not a strided 1x1 convolution: with few channels, oneDNN's backward pass for it corrupts memory.
-            # Sliced with the channels last, or the gradient would leave that layout.
-            thinned = features.movedim(1, 3)[:, ::2, ::2].movedim(3, 1)
-            return branch.add(self.shortcut(thinned)).relu_()
-        # Both terms have been through a ReLU, so the published one after their sum changes nothing.
-        return branch + features if branch.requires_grad else branch.add_(features)
+        halfway = self.first(features, relu=True)
+        if self.shortcut is None:
+            # Both terms have been through a ReLU, so the published one after their sum changes nothing.
+            total: Tensor = self.second(halfway, relu=True, plus=features)
+            return total
+        # Not a strided 1x1 convolution: with few channels, oneDNN's backward pass for it corrupts memory.
+        # Sliced with the channels last, or the gradient would leave that layout.
+        thinned = features.movedim(1, 3)[:, ::2, ::2].movedim(3, 1)
+        return torch.relu_(self.shortcut(thinned, plus=self.second(halfway, relu=True)))
 
 
 class ImageEncoder(nn.Module):
@@ -69,7 +75,7 @@ class ImageEncoder(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         with full_precision(frames):  # bfloat16 would round a depth of 3 m to 16 mm.
-            features = self.stem(frames).relu_()
+            features = self.stem(frames, relu=True)
         if torch.is_autocast_enabled(frames.device.type):
             features = features.to(torch.get_autocast_dtype(frames.device.type))
         encoded: Tensor = self.head(self.blocks(features))
@@ -89,9 +95,9 @@ class VolumeUnit(nn.Module):
             return self._in_3d(volume)
         samples, _, planes, height, width = volume.shape
         slices = volume.movedim(1, 4).flatten(0, 1).movedim(3, 1)
-        slices = functional.elu(self.within(slices), inplace=True)
+        slices = elu_(self.within(slices))
         columns = slices.movedim(1, 3).reshape(samples, planes, height * width, -1).movedim(3, 1)
-        columns = functional.elu(self.across(columns), inplace=True)
+        columns = elu_(self.across(columns))
         return columns.movedim(1, 3).reshape(samples, planes, height, width, -1).movedim(4, 1)
 
     def _in_3d(self, volume: Tensor) -> Tensor:

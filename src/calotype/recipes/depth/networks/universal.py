@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.engine.contract.recipe import Mean
+from calotype.nn.elementwise import log1p
 from calotype.nn.precision import at_least_fp32
 from calotype.recipes.depth.networks.base import DepthNetwork, Estimate, Run, TrainedOn
 from calotype.recipes.depth.networks.candidates import CELL, Candidates
@@ -123,7 +124,7 @@ def _survey_clues(near: Candidates, own: Tensor, occupied: Tensor) -> Tensor:
     others = (near.source != near.source[..., :1]).to(own)
     gaps = (levels - levels[..., :1]) * others
     closest = (gaps.abs() + 1 - others).amin(-1)
-    loneliness = (closest * 20).log1p()[:, None]
+    loneliness = log1p(closest * 20)[:, None]
     stray = functional.relu(closest - 0.1).clamp(max=0.2)[:, None] * 5
     offset = near.offset[..., 0].movedim(0, 1)
     distance = offset.square().sum(1, keepdim=True).sqrt()
@@ -132,14 +133,14 @@ def _survey_clues(near: Candidates, own: Tensor, occupied: Tensor) -> Tensor:
     clues = [
         occupied,
         offset / (distance + 0.5),
-        distance.log1p(),
+        log1p(distance),
         near.reach.log(),
         level.clamp(-2, 2),
         relief(level),
         near.from_nearest(of_reading),
         squash(gaps.mean(-1))[:, None],
         (50 * _mean_where(stray, occupied)).log1p().expand_as(own),
-        (20 * functional.avg_pool2d(stray * occupied, 5, 1, 2)).log1p(),
+        log1p(20 * functional.avg_pool2d(stray * occupied, 5, 1, 2)),
     ]
     return torch.cat(clues, 1)
 
@@ -154,7 +155,7 @@ def _shades(colour: Tensor, near: Candidates) -> Shades:
 def _edges(colour: Tensor) -> Tensor:
     padded = functional.pad(colour, (1, 1, 1, 1), "replicate")
     down, across = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1], padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
-    return (10 * (down.abs() + across.abs()).sum(1, keepdim=True)).log1p() - 0.7
+    return log1p(10 * (down.abs() + across.abs()).sum(1, keepdim=True)) - 0.7
 
 
 def _mean_where(values: Tensor, mask: Tensor) -> Tensor:

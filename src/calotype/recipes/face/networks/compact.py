@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.elementwise import tanh
+from calotype.nn.precision import at_least_fp32, for_norm, full_precision
 from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator
 from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
 
 CONDITION_GAIN = 3.0  # A few conditions must be heard among many numbers of noise.
+_GROUP = 8  # Channels that are normalised together.
 
 
 class CompactGenerator(Generator):
@@ -21,7 +23,7 @@ class CompactGenerator(Generator):
         widths = network.filters[:4]
         self.shape, self.slope = (size // SHRINKAGE, size // SHRINKAGE, widths[0]), network.slope
         self.seed = nn.Linear(network.noise + attributes, math.prod(self.shape))
-        self.norms = nn.ModuleList(nn.GroupNorm(math.gcd(width, max(width // 8, 1)), width) for width in widths)
+        self.norms = nn.ModuleList(nn.GroupNorm(math.gcd(width, max(width // _GROUP, 1)), width) for width in widths)
         self.decoder = nn.ModuleList(SmoothUp(*pair) for pair in pairwise(widths))
         self.output = SmoothUp(widths[-1], 3, gain=0.5)
 
@@ -29,9 +31,9 @@ class CompactGenerator(Generator):
         flat = self.seed(torch.cat([noise, CONDITION_GAIN * conditions], 1))
         features = self.norms[0](flat.unflatten(1, self.shape).permute(0, 3, 1, 2))
         for stage, norm in zip(self.decoder, self.norms[1:], strict=True):
-            features = norm(stage(functional.leaky_relu_(features, self.slope)))
+            features = norm(for_norm(stage(functional.leaky_relu_(features, self.slope)), _GROUP))
         with full_precision(features):
-            return torch.tanh(self.output(at_least_fp32(functional.leaky_relu_(features, self.slope))))
+            return tanh(self.output(at_least_fp32(functional.leaky_relu_(features, self.slope))))
 
 
 class CompactDiscriminator(Discriminator):

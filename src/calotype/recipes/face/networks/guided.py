@@ -13,14 +13,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.engine.contract.model import Facts
+from calotype.nn.elementwise import tanh
 from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.sampling import bilinear, pixel_centres
+from calotype.nn.thin import thin_conv2d
 from calotype.recipes.face.networks import shapes
 from calotype.recipes.face.networks.base import Gan, Generator
 from calotype.recipes.face.networks.compact import CONDITION_GAIN, CompactDiscriminator
 from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
-from calotype.recipes.face.networks.warping import pixel_centres, pixel_grid, spread
+from calotype.recipes.face.networks.warping import pixel_grid, spread
 
 _MARK_RADIUS = 1.75
 """In cells of the feature map."""
@@ -59,15 +62,16 @@ class GuidedGenerator(Generator):
             features = stage(features, style)
         features = late(features, style, partial(self._shaped, points=points, moves=moves))
         features = functional.leaky_relu_(self.last(features), self.slope)
+        assert self.output.bias is not None
         with full_precision(features):
-            return torch.tanh(self.output(at_least_fp32(features)))
+            return tanh(thin_conv2d(at_least_fp32(features), self.output.weight, self.output.bias))
 
     def _shaped(self, features: Tensor, points: Tensor, moves: Tensor) -> Tensor:
         """Warp from the mean shape to `points`, and leave each point's own learnt mark at its place."""
         side = features.shape[2]
         with full_precision(features):
             sources = pixel_grid(side, side, points) + spread(moves, points, side)
-            warped = functional.grid_sample(at_least_fp32(features), sources, "bilinear", "border", align_corners=False)
+            warped = bilinear(features, sources, "border")
             distances = (points[..., None] - pixel_centres(side, points)) * side / 2 / _MARK_RADIUS
             across, down = (1 - distances.square()).relu().square().unbind(2)
         marked = down.mT @ (across[..., None] * self.marks[:, None]).flatten(2)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.nn.inference import derived
+
 
 class SmoothUp(nn.Module):
     """Nearest-neighbour doubling and a 3 x 3 convolution, merged into one transposed convolution."""
@@ -14,5 +16,5 @@ class SmoothUp(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, features: Tensor) -> Tensor:
-        kernel = 2 * functional.avg_pool2d(self.weight, 2, 1, 1)
+        kernel = derived(self.weight, lambda weight: 2 * functional.avg_pool2d(weight, 2, 1, 1))
         return functional.conv_transpose2d(features, kernel, self.bias, 2, 1)

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.engine.config.settings import GroupSettings
+from calotype.nn.elementwise import tanh
 from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.thin import thin_conv2d
 from calotype.recipes.face.networks.base import Discriminator, DiscriminatorOutput, Gan, Generator, OptimizerType
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
 from calotype.recipes.face.optimizer import SharedCountAdam
@@ -54,20 +56,26 @@ class Down(nn.Module):
         return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
 
 
-class Up(nn.Module):
-    """Doubles the side. As in TensorFlow, it is the last row and column that are dropped."""
+class _Doubling(nn.ConvTranspose2d):
+    """Returns N x H x W x C. As in TensorFlow, it is the last row and column that are dropped."""
 
+    def forward(self, features: Tensor) -> Tensor:  # type: ignore[override]
+        side, padding = 2 * features.shape[2], (self.kernel_size[0] - 2) // 2
+        # oneDNN would take several times as long to add the bias to a result of odd size as to convolve.
+        doubled = functional.conv_transpose2d(features, self.weight, None, 2, padding).movedim(1, 3)
+        assert self.bias is not None
+        return doubled[:, :side, :side] + self.bias.to(doubled.dtype)
+
+
+class Up(nn.Module):
     def __init__(self, inputs: int, outputs: int, network: NetworkSettings) -> None:
         super().__init__()
-        kernel = network.kernel_size
-        self.conv = _glorot(nn.ConvTranspose2d(inputs, outputs, kernel, 2, (kernel - 2) // 2))
+        self.conv = _glorot(_Doubling(inputs, outputs, network.kernel_size))
         self.norm = SampleNorm()
         self.slope = network.slope
 
     def forward(self, features: Tensor) -> Tensor:
-        side = 2 * features.shape[2]
-        features = self.conv(features).movedim(1, 3)[:, :side, :side]
-        return functional.leaky_relu_(self.norm(features), self.slope).movedim(3, 1)
+        return functional.leaky_relu_(self.norm(self.conv(features)), self.slope).movedim(3, 1)
 
 
 class Seed(nn.Module):
@@ -101,8 +109,10 @@ class LittleGenerator(Generator):
         """Run the decoder, adding the encoder's `skips` to its stages from the last to the first."""
         for depth, stage in enumerate(self.decoder, start=1):
             features = stage(features + skips[-depth] if skips else features)
+        assert self.output.bias is not None
         with full_precision(features):
-            return _paint(at_least_fp32(features), self.output).tanh()
+            kernel = self.output.weight.transpose(0, 1).flip(2, 3)
+            return tanh(thin_conv2d(at_least_fp32(features), kernel, self.output.bias))
 
     def partition(self) -> list[list[nn.Module]]:
         first, *others = self.decoder
@@ -139,17 +149,6 @@ class LittleGan(Gan):
     @staticmethod
     def optimizer(settings: GroupSettings) -> OptimizerType | None:
         return SharedCountAdam if settings.optimizer == "adam" else None
-
-
-def _paint(features: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
-    """Apply a transposed convolution of stride 1, 2 x 2 pixels at a time: three outputs would leave most of a
-    processor's vector lanes idle, and twelve do not."""
-    kernel = layer.weight.transpose(0, 1).flip(2, 3)
-    shifted = [functional.pad(kernel, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)]
-    kernels = torch.stack(shifted, 1).flatten(0, 1).contiguous(memory_format=torch.channels_last)
-    blocks = functional.conv2d(features, kernels, stride=2, padding=kernel.shape[2] // 2)
-    assert layer.bias is not None
-    return functional.pixel_shuffle(blocks, 2) + layer.bias[:, None, None]
 
 
 def _glorot(layer: Layer) -> Layer:

@@ -6,14 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calotype.nn.sampling import pixel_centres
+
 _REACHES = (0.025, 0.06, 0.15, 0.4, 1.0)
 """Each point speaks at all of these distances, and the more softly the further."""
 _FADE = 0.3
 """The weight of a zero that is counted everywhere, beside 1 for a point that lies on the spot."""
-
-
-def pixel_centres(side: int, like: Tensor) -> Tensor:
-    return (2 * torch.arange(side, dtype=like.dtype, device=like.device) + 1) / side - 1
 
 
 def pixel_grid(height: int, width: int, like: Tensor) -> Tensor:

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.recipes.font.networks.base import Drawing, Generator
-from calotype.recipes.font.networks.layers import Choices, Residual, Unit, centred
+from calotype.recipes.font.networks.layers import Choices, Residual, Unit, attend, centred
 from calotype.recipes.font.networks.settings import NetworkSettings
 
 
@@ -29,10 +28,9 @@ class Attention(nn.Module):
     def forward(self, content: Tensor, styles: Tensor) -> Tensor:
         queries = self.query(content.flatten(2).mT)
         keys, values = styles.flatten(1, 2).chunk(2, 2)
-        q, k, v = (each.unflatten(2, (self.heads, -1)).transpose(1, 2) for each in (queries, keys, values))
         # The original scales by the number of places, not by the width of a head.
-        gathered = functional.scaled_dot_product_attention(q, k, v, scale=queries.shape[1] ** -0.5)
-        style = self.norm(self.join(gathered.transpose(1, 2).flatten(2)) + queries)
+        gathered = attend(queries, keys, values, self.heads, scale=queries.shape[1] ** -0.5)
+        style = self.norm(self.join(gathered) + queries)
         return torch.unflatten(style, 1, content.shape[2:]).permute(0, 3, 1, 2)
 
 

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calotype.nn.inference import derived
 from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.thin import thin_conv2d
 from calotype.recipes.font.networks.settings import Activation, Norm
 
 Resample = Literal["none", "stride", "down", "up"]
@@ -28,10 +30,20 @@ def centred(glyphs: Tensor, signed: bool) -> Tensor:
     return 2 * glyphs - 1 if signed else glyphs
 
 
-def activation(name: Activation) -> nn.Module:
+def activation(name: Activation, *, inplace: bool = False) -> nn.Module:
     if name == "none":
         return nn.Identity()
-    return nn.ReLU() if name == "relu" else nn.LeakyReLU(0.2)
+    return nn.ReLU(inplace) if name == "relu" else nn.LeakyReLU(0.2, inplace)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, scale: float) -> Tensor:
+    """Attention with several heads, on N x tokens x channels."""
+    q, k, v = (torch.unflatten(each, 2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
+    if q.is_cpu and q.dtype == torch.bfloat16:  # There the fused kernel takes up to three times as long.
+        gathered = ((scale * q) @ k.mT).softmax(-1) @ v
+    else:
+        gathered = functional.scaled_dot_product_attention(q, k, v, scale=scale)
+    return gathered.transpose(1, 2).flatten(2)
 
 
 class SpectralNorm(nn.Module):
@@ -86,16 +98,19 @@ class Convolution(nn.Conv2d):
         nn.init.kaiming_normal_(self.weight)
         nn.init.zeros_(self.bias)
 
+    def merge(self, weight: Tensor) -> Tensor:
+        wide = functional.avg_pool2d(self.spectral(weight), 2, 1, 1)
+        return wide if self.resample == "down" else 4 * wide.flip(2, 3).transpose(0, 1)
+
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.spectral(self.weight)
         if self.merged and self.resample in ("down", "up"):
-            wide = functional.avg_pool2d(weight, 2, 1, 1)
-            if self.resample == "down":
-                return functional.conv2d(x, wide, self.bias, 2, 1)
-            return functional.conv_transpose2d(x, 4 * wide.flip(2, 3).transpose(0, 1), self.bias, 2, 1)
+            resampling = functional.conv2d if self.resample == "down" else functional.conv_transpose2d
+            return resampling(x, derived(self.weight, self.merge), self.bias, 2, 1)
+        if self.out_channels == 1 and self.resample == "none" and self.bias is not None:
+            return thin_conv2d(x, self.spectral(self.weight), self.bias)
         if self.resample == "up":
             x = functional.interpolate(x, scale_factor=2)
-        x = functional.conv2d(x, weight, self.bias, self.stride, self.padding)
+        x = functional.conv2d(x, self.spectral(self.weight), self.bias, self.stride, self.padding)
         return functional.avg_pool2d(x, 2) if self.resample == "down" else x
 
 
@@ -112,10 +127,13 @@ class Unit(nn.Module):
         elif choices.norm == "batch":
             self.norm = nn.BatchNorm2d(inputs)
         self.activation = activation(choices.activation)
+        self.in_place = activation(choices.activation, inplace=choices.norm != "none")
         self.conv = Convolution(inputs, outputs, kernel, resample, choices.spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = self.conv(self.activation(self.norm(x)))
+        # A norm may return a view, and autograd answers a change to that with copies in another layout.
+        activate = self.activation if torch.is_grad_enabled() else self.in_place
+        result: Tensor = self.conv(activate(self.norm(x)))
         return result
 
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 from calotype.nn.precision import at_least_fp32, full_precision
 from calotype.recipes.font.filters import GRID, places, shrunk, slopes
 from calotype.recipes.font.networks.base import Drawing, Generator
+from calotype.recipes.font.networks.layers import attend
 from calotype.recipes.font.networks.settings import NetworkSettings
 from calotype.recipes.font.networks.skeleton import Skeleton, Thinning, find_skeleton, render
 
@@ -118,9 +119,9 @@ class StrokeGenerator(Generator[Content]):
         """Each place looks at the rest of its glyph, and at the references."""
         own = self.norm(features.flatten(2).mT)
         known = torch.cat([own, references], 1)
-        projected = (self.query(own), self.key(known), self.value(known))
-        q, k, v = (each.unflatten(2, (self.settings.heads, -1)).transpose(1, 2) for each in projected)
-        gathered = self.join(functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        heads = self.settings.heads
+        scale = (heads / own.shape[2]) ** 0.5
+        gathered = self.join(attend(self.query(own), self.key(known), self.value(known), heads, scale))
         return torch.unflatten(gathered, 1, (_TOKENS, _TOKENS)).permute(0, 3, 1, 2)
 
     def _redraw(self, skeleton: Skeleton, local: Tensor, overall: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calotype.nn.sampling import pixel_centres
 from calotype.recipes.font.filters import slopes
 
 REACH = 6
@@ -47,6 +48,5 @@ def moved(distances: Tensor, grid: Tensor) -> Tensor:
 
 def identity(like: Tensor) -> Tensor:
     """The 2 x S x S grid that moves nothing."""
-    size = like.shape[-1]
-    axis = (2 * torch.arange(size, dtype=like.dtype, device=like.device) + 1) / size - 1
+    axis = pixel_centres(like.shape[-1], like)
     return torch.stack(torch.meshgrid(axis, axis, indexing="xy"))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.sampling import bilinear
 from calotype.recipes.reenact.networks.base import Generator, Portrait
 from calotype.recipes.reenact.networks.settings import NetworkSettings
 from calotype.recipes.reenact.networks.stylegan2 import (
@@ -68,9 +69,8 @@ def warp(features: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
     """Return the moved features and their mask, from two channels of displacement and one of confidence."""
     axis = torch.linspace(-1, 1, flow.shape[2], dtype=flow.dtype, device=flow.device)
     grid = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1) + flow.tanh()[:, :2].permute(0, 2, 3, 1)
-    features = at_least_fp32(features).expand(flow.shape[0], -1, -1, -1)
     # Corners are not aligned, so zero flow is a slight zoom. Trained weights depend on that.
-    return functional.grid_sample(features, grid, align_corners=False), flow[:, 2:].sigmoid()
+    return bilinear(features, grid), flow[:, 2:].sigmoid()
 
 
 class ToFlow(Equalised):

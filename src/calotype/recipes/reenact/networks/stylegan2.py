@@ -145,8 +145,8 @@ class ModulatedConv(nn.Module):
             x = self.blur(functional.conv_transpose2d(x, self.weight, stride=2))
         else:
             x = functional.conv2d(x, self.weight, padding=1)
-        bias = (GAIN * self.bias).to(x.dtype)[:, None, None]
-        return leaky((x * gain.to(x.dtype)[..., None, None]).add_(bias))
+        gain, bias = gain.to(x.dtype)[..., None, None], (GAIN * self.bias).to(x.dtype)[:, None, None]
+        return leaky((x * gain if x.requires_grad else x.mul_(gain)).add_(bias))
 
 
 def project(x: Tensor, weight: Tensor) -> Tensor:

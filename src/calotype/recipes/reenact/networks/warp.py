@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.recipes.reenact.moves import positions, sample, times
+from calotype.recipes.reenact.moves import pairs, positions, sample, times
 from calotype.recipes.reenact.networks.base import Generator, Portrait
 from calotype.recipes.reenact.networks.settings import NetworkSettings
 
@@ -170,8 +170,9 @@ class _Warped:
         """Moving least squares: each place follows the turn and shift that best fit the points near it."""
         own, wanted = self.networks.split(self.own)[0], self.networks.split(self.pose)[0]
         axis = torch.linspace(-1, 1, _LATTICE_SIDE, dtype=own.dtype, device=own.device)
-        lattice = torch.cartesian_prod(axis, axis).flip(1)
-        nearness = ((lattice[:, None] - wanted.detach()[:, None]).square().sum(-1) + 0.05) ** -3
+        lattice = pairs(*torch.meshgrid(axis, axis, indexing="xy")).flatten(0, 1)
+        across, down = (axis[:, None] - wanted.detach().mT[:, :, None]).square().unbind(1)
+        nearness = (across[:, None] + down[:, :, None] + 0.05).flatten(1, 2).reciprocal() ** 3
         turn, shift = _fit(nearness / nearness.sum(-1, keepdim=True), wanted, own)
         flow = (times(lattice, turn) + shift - lattice).mT.unflatten(2, (_LATTICE_SIDE, _LATTICE_SIDE))
         size = self.picture.shape[2:]
