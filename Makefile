@@ -41,5 +41,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
-	$(INSTALL) --editable '.[mlflow,onnx,wandb,web,dev]'
+	$(INSTALL) --editable '.[bench,mlflow,onnx,wandb,web,dev]'
 	touch $@ .venv/.demo

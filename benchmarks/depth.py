@@ -1,16 +1,23 @@
-"""One 228 x 304 frame with 500 points: a training step, and a prediction with default flags."""
-
-from collections.abc import Callable
-from typing import Any
+"""One 228 x 304 frame with 500 points: training steps and predictions."""
 
 import numpy as np
 
-from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.contract.model import Model
+from benchmarks.work import (
+    Job,
+    Work,
+    default_model,
+    graph_on,
+    predictor,
+    published,
+    small_step,
+    training_job,
+    untrained,
+)
 from calotype.engine.runtime.device import Runtime
 from calotype.recipes.depth.augmentation import draw_points
 from calotype.recipes.depth.data import Item
 from calotype.recipes.depth.networks.fitting import BENCHMARK_SHAPE
+from calotype.recipes.depth.prediction import DepthModel
 from calotype.recipes.depth.training import Depth
 
 
@@ -23,23 +30,21 @@ def frame() -> Item:
 
 
 def step(runtime: Runtime) -> Job:
-    recipe = Depth(paper_model(Depth, {"batch_size": 1}, {}))
-    return training_job(recipe, runtime, [frame()])
+    return training_job(Depth(untrained(Depth, {"batch_size": 1}, {})), runtime, [frame()])
 
 
-def prediction(runtime: Runtime) -> Job:
-    model = predictor(Depth, runtime)
+def prediction(model: DepthModel) -> Job:
+    """With `raw`, which is what the exported file holds."""
     colour, sparse, _ = frame()
-    return Job(lambda: model.predict(colour, sparse))
-
-
-def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
-    session = open_session(predictor(Depth, Runtime()))
-    colour, sparse, _ = frame()
-    return Job(lambda: session.run(None, {"color": colour[None], "depth": sparse[None]}))
+    graph = graph_on(model, color=colour[None], depth=sparse[None])
+    return Job(lambda: model.predict(colour, sparse, raw=True), graph=graph)
 
 
 WORK = [
-    Work("step, one 228 x 304 frame", 3.3, 2.0, step),
-    Work("one 228 x 304 frame", 1.12, 2.5, prediction, onnx_prediction),
+    published("step, one 228 x 304 frame", step, 3.3),
+    published("one 228 x 304 frame", lambda runtime: prediction(predictor(Depth, runtime)), 1.12, is_exported=True),
+    Work(
+        "default model, the same frame", lambda runtime: prediction(default_model("depth", runtime)), is_exported=True
+    ),
+    small_step(Depth),
 ]

@@ -1,13 +1,24 @@
 """Glyphs of 128 px: a training step on two, and one of many drawn with default flags."""
 
-from collections.abc import Callable
-from typing import Any
+import string
+from pathlib import Path
 
 import numpy as np
+from matplotlib import get_data_path
+from PIL import Image, ImageDraw, ImageFont
 from torch import nn
 
-from benchmarks.work import Job, Work, paper_model, predictor, training_job
-from calotype.engine.contract.model import Model
+from benchmarks.work import (
+    Job,
+    Work,
+    default_model,
+    graph_on,
+    predictor,
+    published,
+    small_step,
+    training_job,
+    untrained,
+)
 from calotype.engine.runtime.device import Runtime
 from calotype.recipes.font.data import Sample
 from calotype.recipes.font.networks.layers import Convolution
@@ -32,7 +43,7 @@ def unmerge_if_plain(network: nn.Module, runtime: Runtime) -> None:
 
 
 def step(runtime: Runtime) -> Job:
-    recipe = Font(paper_model(Font, {"batch_size": 2}, {"fonts": list("abcde"), "characters": 7}))
+    recipe = Font(untrained(Font, {"batch_size": 2}, {"fonts": list("abcde"), "characters": 7}))
     unmerge_if_plain(recipe, runtime)
     content, target = glyphs(2)
     samples = [Sample(content, glyphs(3), target, np.array(n), np.array(n)) for n in (0, 1)]
@@ -44,17 +55,30 @@ def prediction(runtime: Runtime) -> Job:
     unmerge_if_plain(model, runtime)
     content, references = named_glyphs(GLYPHS), named_glyphs(REFERENCES)
     mapping = {name: list(references) for name in content}
-    return Job(lambda: list(model.draw(content, references, mapping)), GLYPHS)
+    numbers = np.tile(np.arange(REFERENCES), (GLYPHS, 1))
+    graph = graph_on(model, content=glyphs(GLYPHS), references=glyphs(REFERENCES), mapping=numbers)
+    return Job(lambda: list(model.draw(content, references, mapping)), GLYPHS, graph)
 
 
-def onnx_prediction(open_session: Callable[[Model[Any]], Any]) -> Job:
-    session = open_session(predictor(Font, Runtime()))
-    mapping = np.tile(np.arange(REFERENCES), (GLYPHS, 1))
-    inputs = {"content": glyphs(GLYPHS), "references": glyphs(REFERENCES), "mapping": mapping}
-    return Job(lambda: session.run(None, inputs), GLYPHS)
+def painting(runtime: Runtime) -> Job:
+    """Letters of one typeface in the layout of another, without the fitting that comes once before."""
+    content, references = letters("DejaVuSans"), letters("DejaVuSerif")
+    font = default_model("font", runtime).fitted(content, references, steps=0)
+    return Job(lambda: list(font.draw(content)), GLYPHS)
+
+
+def letters(typeface: str) -> dict[str, np.ndarray]:
+    font, drawn = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", f"{typeface}.ttf"), 100), {}
+    for letter in string.ascii_uppercase[:GLYPHS]:
+        paper = Image.new("L", (128, 128), "white")
+        ImageDraw.Draw(paper).text((64, 64), letter, "black", font, "mm")
+        drawn[letter] = np.array(paper)
+    return drawn
 
 
 WORK = [
-    Work("step, batch 2, 128 px", 13.4, 6.0, step),
-    Work("one glyph of many, 128 px", 1.35, 25.0, prediction, onnx_prediction),
+    published("step, batch 2, 128 px", step, 13.4),
+    published("one glyph of 24, 128 px", prediction, 1.35, is_exported=True),
+    Work("default model once fitted, one glyph of 24", painting),
+    small_step(Font),
 ]

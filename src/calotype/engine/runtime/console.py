@@ -83,13 +83,18 @@ def messages_to_host() -> Iterator[None]:
         yield
 
 
-def exit_code_of(command: Callable[[], object]) -> int:
-    """Run `command` in a process that is ours, and explain any failure that is not a fault in the code."""
+def tune_command() -> None:
+    """Set up a process that is ours."""
     tune_process()
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report to its makers.
     # Importing torch makes a million lasting objects; collecting over and over, and at exit, costs a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def exit_code_of(command: Callable[[], object]) -> int:
+    """Run `command` in a process that is ours, and explain any failure that is not a fault in the code."""
+    tune_command()
     with messages_on_stderr(), _forgiving_streams():
         try:
             command()
