@@ -25,7 +25,6 @@ from calotype.media.faces.boxes import resize
 from calotype.media.images import read_rgb
 from calotype.media.video import VideoReader
 from calotype.nn.pictures import from_signed, signed_from_pixels
-from calotype.recipes.reenact.animation import FRAMES_PER_BATCH
 from calotype.recipes.reenact.data import Pair
 from calotype.recipes.reenact.example import write_example
 from calotype.recipes.reenact.networks.base import Generator, Portrait
@@ -48,14 +47,14 @@ def _step(runtime: Runtime) -> Job:
 
 def _frames(runtime: Runtime) -> Job:
     model = predictor(Reenact, runtime)
-    source, driving = model.encode(_crops(1, 256)), _crops(FRAMES_PER_BATCH, 256)
+    source, driving = model.encode(_crops(1, 256)), _crops(model.generator.frames_per_batch(), 256)
 
     def run() -> np.ndarray:
         motion = model.encode(driving).motion
         return model.transfer(source, motion, motion, mode="both")
 
     graph = Graph(_Frames(model.generator, source), {"driving": torch.from_numpy(driving)}, ("both",), {}, {})
-    return Job(run, FRAMES_PER_BATCH, lambda: graph)
+    return Job(run, len(driving), lambda: graph)
 
 
 class _Frames(nn.Module):

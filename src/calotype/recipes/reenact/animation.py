@@ -21,8 +21,7 @@ from calotype.recipes.reenact.shots import Shot, Take
 
 log = logging.getLogger(__name__)
 
-FRAMES_PER_BATCH = 4
-_OPENING_BATCHES = 64
+_OPENING_FRAMES = 256
 """A driver's own looks are judged from this much of its start, so that memory stays constant."""
 
 
@@ -48,7 +47,8 @@ class Animator:
         all_still = all(take.still for take in (source, *drivers))
         inspection, pieces = Inspection(), Pieces()
         for (shots, portrait), driven in islice(batches, 1 if all_still else None):
-            frames, distances = pieces.fit(partial(self._draw, source, shots, portrait, driven), FRAMES_PER_BATCH)
+            draw = partial(self._draw, source, shots, portrait, driven)
+            frames, distances = pieces.fit(draw, self.generator.frames_per_batch())
             inspection.note(shots, frames, distances)
             yield from frames
         if self.generator.learns:
@@ -72,14 +72,14 @@ class Animator:
 
     def _watch(self, take: Take, *, as_source: bool) -> Iterator[tuple[list[Shot], Portrait]]:
         watch = self.generator.watch(take, as_source=as_source)
-        for shots in read_ahead(batched(take.shots, FRAMES_PER_BATCH)):
+        for shots in read_ahead(batched(take.shots, self.generator.frames_per_batch())):
             with self.inference():
                 portrait = watch(shots)
             yield from repeat((shots, portrait)) if take.still else [(shots, portrait)]
 
     def _drives(self, driver: Take) -> Iterator[_Drive]:
         batches = (portrait.motion for _, portrait in self._watch(driver, as_source=False))
-        first = list(islice(batches, 1 if driver.still else _OPENING_BATCHES))
+        first = list(islice(batches, 1 if driver.still else _OPENING_FRAMES // self.generator.frames_per_batch()))
         opening = self.generator.opening(torch.cat(first), driver)
         return (_Drive(motions, opening) for motions in chain(first, batches))
 

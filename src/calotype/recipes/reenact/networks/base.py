@@ -57,6 +57,10 @@ class Generator(nn.Module):
         """The size at which to encode a source crop of `available` pixels."""
         return self.size
 
+    def frames_per_batch(self) -> int:
+        """How many frames of a video to watch and draw at once."""
+        return 4
+
     def extra_losses(self, portrait: Portrait) -> dict[str, Tensor]:
         """Its own weighted loss terms on a batch of face crops."""
         return {}

@@ -24,6 +24,8 @@ from calotype.recipes.reenact.networks.stylegan2 import (
     upsample,
 )
 
+_CACHED_NUMBERS = 2**22  # On a CPU, a larger map overflows the cache, and is fresh memory in every layer.
+
 
 def _chain(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(Linear(*pair) for pair in pairwise(widths)))
@@ -142,6 +144,7 @@ class Dpe(Generator):
     def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__(size, settings)
         width = settings.width
+        self.largest_map = size**2 * level_widths(size, width)[-1]
         self.encoder = Encoder(size, width)
         self.motion: nn.Module = Motion(width, settings.motion)
         self.expression = Decoder(size, width)
@@ -164,6 +167,10 @@ class Dpe(Generator):
             portrait.encoded = [piece[number] for piece in pieces]
             portraits.append(portrait)
         return portraits
+
+    def frames_per_batch(self) -> int:
+        usual = super().frames_per_batch()
+        return min(usual, max(_CACHED_NUMBERS // self.largest_map, 1)) if self.pose.constant.is_cpu else usual
 
     def fold(self) -> None:
         width = len(self.encoder.to_code.weight)
