@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from calotype.errors import CalotypeError
+from calotype.media.files.cache import cache_folder
 from calotype.media.weights import alexnet, transfer
-from calotype.media.weights.downloads import NamedFiles, cache_folder
+from calotype.media.weights.downloads import NamedFiles
 from tests.runs import wait_for
 
 CONTENT = random.Random(0).randbytes(300_000)

@@ -13,9 +13,9 @@ from skimage import data
 
 from calotype.media.faces.example import write_portrait
 from calotype.media.faces.mesh import face_mesh
+from calotype.media.files.cache import cache_folder
 from calotype.media.images import decode_rgb, read_rgb, write_image
 from calotype.media.video import VideoReader
-from calotype.media.weights.downloads import cache_folder
 from calotype.recipes.depth.demo import write_example
 from calotype.recipes.font.glyphs.characters import choose_characters
 from tests.media.samples import hear

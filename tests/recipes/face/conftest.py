@@ -13,7 +13,7 @@ FACTS = {"attributes": ["Red", "Dark Hair"], "attribute_shares": [0.5, 0.25], "f
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CALOTYPE_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="session")

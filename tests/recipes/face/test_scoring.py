@@ -66,6 +66,7 @@ def test_a_model_that_obeys_one_attribute_and_ignores_the_other(make_model, swat
 def test_real_features_are_cached_until_an_image_changes(make_model, swatches, backbone, tmp_path, monkeypatch):
     root, extractor = shutil.copytree(swatches, tmp_path / "data"), Extractor(backbone, 32, Runtime())
     first, _ = extractor.of_split(Face.test_data(root, make_model()))
+    assert len(list((tmp_path / "cache" / "features").glob("*.safetensors"))) == 1
     with monkeypatch.context() as patch:
         patch.setattr(extractor.network, "forward", None)
         torch.testing.assert_close(extractor.of_split(Face.test_data(root, make_model()))[0], first)

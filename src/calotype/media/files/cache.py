@@ -1,4 +1,4 @@
-"""What is kept so that it need not be made again: decoded images in memory, and other results on disk."""
+"""What is kept so that it need not be made again: decoded images in memory, and downloads and results on disk."""
 
 import os
 from collections.abc import Callable, Hashable
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from calotype.media.files.limits import MEGABYTE
 
 
-def user_cache() -> Path:
-    """A folder whose files may be deleted at any time."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "calotype"
+def cache_folder() -> Path:
+    """Its files may be deleted at any time."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("CALOTYPE_CACHE") or user_cache_path("calotype", appauthor=False)).expanduser()
 
 
 class DecodedCache:

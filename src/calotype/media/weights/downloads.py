@@ -10,6 +10,7 @@ from pathlib import Path
 
 from calotype.atomic import write_text
 from calotype.errors import CalotypeError
+from calotype.media.files.cache import cache_folder
 from calotype.media.files.log_once import log_once
 from calotype.media.weights.transfer import TransferFailed, address_to_ask, file_name_of, transfer
 
@@ -88,12 +89,6 @@ class NamedFiles:
             print(f"{self.name} comes under its authors' licence: {self.licence}.", file=sys.stderr)
             with suppress(CalotypeError, OSError):  # With a read-only cache it is said each time.
                 write_text(record, f"{self.licence}\n")
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("CALOTYPE_CACHE") or user_cache_path("calotype", appauthor=False)).expanduser()
 
 
 def sha256_of(path: Path) -> str:

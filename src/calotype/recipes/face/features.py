@@ -16,7 +16,7 @@ from calotype import atomic
 from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
 from calotype.media.files.background import read_ahead
-from calotype.media.files.cache import user_cache
+from calotype.media.files.cache import cache_folder
 from calotype.nn.backbones import load_backbone
 from calotype.nn.distances import PIXELS, averaged, stages_of, thumbnails
 from calotype.nn.pictures import from_pixels
@@ -59,7 +59,7 @@ class Extractor:
 
     def of_split(self, faces: Faces) -> tuple[Features, Tensor]:
         """The features of real images, which are cached on disk, and whether each image could be read."""
-        file = user_cache() / "features" / f"{self._fingerprint(faces)}.safetensors" if self.network else None
+        file = cache_folder() / "features" / f"{self._fingerprint(faces)}.safetensors" if self.network else None
         if file:
             with suppress(OSError, SafetensorError, KeyError):
                 stored = load(file.read_bytes())

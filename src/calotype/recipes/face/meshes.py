@@ -11,7 +11,7 @@ from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import crop
 from calotype.media.faces.mesh import face_mesh
 from calotype.media.files.background import batched
-from calotype.media.files.cache import user_cache
+from calotype.media.files.cache import cache_folder
 from calotype.media.files.progress import with_progress
 from calotype.media.images import read_rgb
 from calotype.recipes.face.framing import central_square
@@ -28,7 +28,7 @@ def meshes_of(paths: Sequence[Path]) -> np.ndarray:
     meshes = np.full((len(paths), _POINTS, 3), np.nan, np.float16)
     missing = {}
     for index, path in enumerate(paths):
-        file = user_cache() / "meshes" / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:32]}.npy"
+        file = cache_folder() / "meshes" / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:32]}.npy"
         try:
             meshes[index] = np.load(file)
         except (OSError, ValueError, EOFError):
