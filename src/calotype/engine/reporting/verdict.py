@@ -20,6 +20,15 @@ class Meaning(NamedTuple):
     def amount(self, value: float, digits: int = 4) -> str:
         return f"{float(f'{value:.{digits}g}'):g} {self.unit}".rstrip()
 
+    def merit(self, value: float) -> float:
+        return value if self.higher_is_better else -value
+
+    def compare(self, value: float, other: float) -> str:
+        if value == other:
+            return "the same as"
+        direction = "better" if self.merit(value) > self.merit(other) else "worse"
+        return f"{self.amount(abs(value - other), 2)} {direction} than"
+
 
 def meaning_of(metric: str, scorer: Scorer[Any] | None) -> Meaning:
     """The usual metrics are known by a word of their names, as in `aligned_psnr`."""
@@ -33,40 +42,40 @@ def meaning_of(metric: str, scorer: Scorer[Any] | None) -> Meaning:
 def best_step(chart: Chart, meaning: Meaning) -> int:
     """Among the steps that were trained; 0 if none of them has a score."""
     scores = chart.get("validation", {})
-    return (max if meaning.higher_is_better else min)(
-        (step for step in scores if step > 0), key=scores.__getitem__, default=0
-    )
+    return max((step for step in scores if step > 0), key=lambda step: meaning.merit(scores[step]), default=0)
 
 
 def verdict(metric: str, chart: Chart, meaning: Meaning, latest: int) -> list[str]:
     """Sentences on the main score. The first holds it against the starting model or, without one, the baselines."""
     if latest not in chart.get("validation", {}):
         return ["Training has gone wrong.", f"At step {latest:,} the {metric} is not a finite number."]
-    scores, best, sign = chart["validation"], best_step(chart, meaning), 1 if meaning.higher_is_better else -1
-    first = min(scores)
-
-    def compared(value: float, other: float) -> str:
-        if value == other:
-            return "the same as"
-        return f"{meaning.amount(abs(value - other), 2)} {'better' if sign * (value - other) > 0 else 'worse'} than"
-
-    def against(other: float, name: str) -> str:
-        return f"At its best it is {compared(scores[best], other)} {name}, which scores {meaning.amount(other)}."
-
+    scores, best = chart["validation"], best_step(chart, meaning)
+    rivals = _rivals(chart, meaning, best, latest)
     sentences = [f"The best {metric} ({meaning}) is {meaning.amount(scores[best])}, at step {best:,}."]
+    sentences += [
+        f"At its best it is {meaning.compare(scores[best], score)} {name}, which scores {meaning.amount(score)}."
+        for name, score in rivals.items()
+    ]
+    if latest != best:
+        gap = meaning.compare(scores[latest], scores[best])
+        sentences.append(f"The latest step is {gap} the best, in best.safetensors.")
+    if not rivals:
+        return ["There is nothing to compare this run with yet.", *sentences]
+    if meaning.merit(scores[best]) > meaning.merit(next(iter(rivals.values()))):
+        return ["Training helped.", *sentences]
+    lost_to_baseline = 0 not in scores and len(chart) > 1
+    return ["The model does not beat its baselines yet." if lost_to_baseline else "Training did not help.", *sentences]
+
+
+def _rivals(chart: Chart, meaning: Meaning, best: int, latest: int) -> dict[str, float]:
+    """The scores to hold the best step against, the most telling first."""
+    scores = chart["validation"]
+    first = min(scores)
     rivals = {"the starting model": scores[0]} if first == 0 else {}
-    if baselines := {
-        name: series.get(best, series[max(series)]) for name, series in chart.items() if name != "validation"
-    }:
-        strongest = max(baselines, key=lambda name: sign * baselines[name])
+    baselines = {name: series.get(best, series[max(series)]) for name, series in chart.items() if name != "validation"}
+    if baselines:
+        strongest = max(baselines, key=lambda name: meaning.merit(baselines[name]))
         rivals[f"the strongest baseline, {strongest}"] = baselines[strongest]
     if first not in (0, latest):
         rivals[f"step {first:,}"] = scores[first]
-    sentences += [against(value, name) for name, value in rivals.items()]
-    if latest != best:
-        sentences.append(f"The latest step is {compared(scores[latest], scores[best])} the best, in best.safetensors.")
-    if not rivals:
-        return ["There is nothing to compare this run with yet.", *sentences]
-    helped = sign * (scores[best] - next(iter(rivals.values()))) > 0
-    failed = "Training did not help." if first == 0 or not baselines else "The model does not beat its baselines yet."
-    return ["Training helped." if helped else failed, *sentences]
+    return rivals
