@@ -30,10 +30,10 @@ def centred(glyphs: Tensor, signed: bool) -> Tensor:
     return 2 * glyphs - 1 if signed else glyphs
 
 
-def activation(name: Activation, *, inplace: bool = False) -> nn.Module:
+def activation(name: Activation) -> nn.Module:
     if name == "none":
         return nn.Identity()
-    return nn.ReLU(inplace) if name == "relu" else nn.LeakyReLU(0.2, inplace)
+    return nn.ReLU() if name == "relu" else nn.LeakyReLU(0.2)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, scale: float) -> Tensor:
@@ -127,13 +127,10 @@ class Unit(nn.Module):
         elif choices.norm == "batch":
             self.norm = nn.BatchNorm2d(inputs)
         self.activation = activation(choices.activation)
-        self.in_place = activation(choices.activation, inplace=choices.norm != "none")
         self.conv = Convolution(inputs, outputs, kernel, resample, choices.spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        # A norm may return a view, and autograd answers a change to that with copies in another layout.
-        activate = self.activation if torch.is_grad_enabled() else self.in_place
-        result: Tensor = self.conv(activate(self.norm(x)))
+        result: Tensor = self.conv(self.activation(self.norm(x)))
         return result
 
 
