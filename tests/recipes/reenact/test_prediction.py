@@ -23,6 +23,15 @@ def test_a_clip_gives_what_its_frames_give_one_by_one(kind, predictor, faces):
     assert difference(whole[0], whole[5]) > 1
 
 
+def test_large_frames_are_drawn_one_at_a_time_to_the_same_effect(predictor, faces):
+    model, (source, *frames) = predictor("published"), faces(7)
+    in_batches = model.predict(source, np.stack(frames), relative=True)
+    assert model.generator.frames_per_batch() == 4
+    model.generator.largest_map = 64 * 256**2  # As at the published size.
+    assert model.generator.frames_per_batch() == 1
+    assert difference(model.predict(source, np.stack(frames), relative=True), in_batches) <= 1
+
+
 @kinds
 def test_folding_changes_nothing_and_bfloat16_little(kind, predictor, faces):
     plain = predictor(kind, optimized=False).predict(*faces(2))
