@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from calotype.errors import CalotypeError
-from calotype.media.files.cache import cache_folder
+from calotype.media.files.cache_folder import cache_folder
 from calotype.media.weights import alexnet, transfer
 from calotype.media.weights.downloads import NamedFiles
 from tests.runs import wait_for

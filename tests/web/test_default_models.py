@@ -13,7 +13,7 @@ from skimage import data
 
 from calotype.media.faces.example import write_portrait
 from calotype.media.faces.mesh import face_mesh
-from calotype.media.files.cache import cache_folder
+from calotype.media.files.cache_folder import cache_folder
 from calotype.media.images import decode_rgb, read_rgb, write_image
 from calotype.media.video import VideoReader
 from calotype.recipes.depth.demo import write_example

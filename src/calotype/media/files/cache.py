@@ -1,20 +1,11 @@
-"""What is kept so that it need not be made again: decoded images in memory, and downloads and results on disk."""
+"""Decoded images, kept in memory."""
 
-import os
 from collections.abc import Callable, Hashable
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from calotype.media.files.limits import MEGABYTE
-
-
-def cache_folder() -> Path:
-    """Its files may be deleted at any time."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("CALOTYPE_CACHE") or user_cache_path("calotype", appauthor=False)).expanduser()
 
 
 class DecodedCache:

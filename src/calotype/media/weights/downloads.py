@@ -10,7 +10,7 @@ from pathlib import Path
 
 from calotype.atomic import write_text
 from calotype.errors import CalotypeError
-from calotype.media.files.cache import cache_folder
+from calotype.media.files.cache_folder import cache_folder
 from calotype.media.files.log_once import log_once
 from calotype.media.weights.transfer import TransferFailed, address_to_ask, file_name_of, transfer
 

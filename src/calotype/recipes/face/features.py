@@ -16,7 +16,7 @@ from calotype import atomic
 from calotype.engine.runtime.device import Runtime
 from calotype.errors import CalotypeError
 from calotype.media.files.background import read_ahead
-from calotype.media.files.cache import cache_folder
+from calotype.media.files.cache_folder import cache_folder
 from calotype.nn.backbones import load_backbone
 from calotype.nn.distances import PIXELS, averaged, stages_of, thumbnails
 from calotype.nn.pictures import from_pixels

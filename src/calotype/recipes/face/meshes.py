@@ -11,7 +11,7 @@ from calotype.errors import CalotypeError
 from calotype.media.faces.boxes import crop
 from calotype.media.faces.mesh import face_mesh
 from calotype.media.files.background import batched
-from calotype.media.files.cache import cache_folder
+from calotype.media.files.cache_folder import cache_folder
 from calotype.media.files.progress import with_progress
 from calotype.media.images import read_rgb
 from calotype.recipes.face.framing import central_square
