@@ -1,5 +1,8 @@
 import copy
+import os
 import pickle
+import subprocess
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -172,6 +175,53 @@ def test_new_weights_take_effect(made, change):
     torch.testing.assert_close(predict(layer, images), layer(images), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("outputs, part", [(128, (1,)), (128, (127,)), (16, (..., 1, 1)), (16, (slice(None), 5))])
+def test_a_filter_a_tap_or_an_input_that_is_changed_through_data_takes_effect(made, outputs, part):
+    layer, images = ready(nn.Conv2d(16, outputs, 3)), noise(1, 16, 9, 9)
+    predict(layer, images)
+    layer.weight.data[part].zero_()
+    torch.testing.assert_close(predict(layer, images), layer(images), atol=1e-4, rtol=0)
+
+
+def test_a_compiled_network_is_compiled_once():
+    network, images, graphs = ready(nn.Sequential(LAYERS["plain"](), nn.ReLU())), noise(1, 4, 9, 9), []
+    compiled = torch.compile(network, backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
+    for _ in range(3):
+        with torch.no_grad(), fast_inference(network):
+            assert torch.equal(compiled(images), nn.functional.conv2d(images, *network.parameters(), 1, 1).relu())
+    assert len(graphs) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
+def test_a_forward_derivative_passes_through():
+    layer, images, direction = ready(LAYERS["strided"]()), noise(1, 4, 9, 9), noise(1, 4, 9, 9)
+    with torch.no_grad(), fast_inference(layer):
+        _, slope = torch.func.jvp(layer, (images,), (direction,))
+    torch.testing.assert_close(slope, layer(direction))
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors.*")
+def test_nested_and_sparse_rows_are_left_to_pytorch():
+    layer, rows = ready(nn.Linear(4, 6)), torch.randn(300, 4)
+    torch.testing.assert_close(predict(layer, torch.nested.nested_tensor([rows, rows[:9]]))[0], layer(rows))
+    torch.testing.assert_close(predict(layer, rows.to_sparse()), layer(rows))
+
+
+def test_onednn_can_be_switched_off(made, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    predict(ready(LAYERS["plain"]()), noise(1, 4, 9, 9))
+    assert not made
+
+
+def test_bfloat16_works_where_onednn_is_limited_to_avx2():
+    program = (
+        "import torch; from tests.nn.test_inference import LAYERS, noise, predict, ready\n"
+        "with torch.autocast('cpu'): print(predict(ready(LAYERS['plain']()), noise(1, 4, 9, 9)).dtype)"
+    )
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=limited, text=True) == "torch.bfloat16\n"
+
+
 def test_a_network_made_in_inference_mode_predicts(made):
     with torch.inference_mode():
         layer, images = ready(LAYERS["plain"]()), noise(1, 4, 9, 9)
@@ -182,7 +232,8 @@ def test_a_network_can_still_be_copied_and_freed(made):
     layer, images = ready(LAYERS["plain"]()), noise(1, 4, 9, 9)
     expected, weight = predict(layer, images), weakref.ref(layer.weight)
     assert "forward" not in vars(layer)
-    layer = pickle.loads(pickle.dumps(copy.deepcopy(layer)))
+    with fast_inference(layer):
+        layer = pickle.loads(pickle.dumps(copy.deepcopy(layer)))
     assert weight() is None
     torch.testing.assert_close(predict(layer, images), expected, atol=1e-4, rtol=0)
 

@@ -32,7 +32,8 @@ class Shape(NamedTuple):
 
 def shape_of(source: Tensor, weight: Tensor, bias: Tensor | None, layout: Layout) -> Shape | None:
     """None for what is left to PyTorch, which includes every call that it would refuse."""
-    if not (packed.IS_AVAILABLE and weight.dtype == torch.float32 and source.is_cpu and weight.is_cpu):
+    has_onednn = packed.IS_AVAILABLE and torch.backends.mkldnn.enabled
+    if not (has_onednn and weight.dtype == torch.float32 and source.is_cpu and weight.is_cpu):
         return None
     if not (source.ndim == weight.ndim == 4 and (_is_channels_last(source) or _is_channels_last(weight))):
         return None

@@ -4,15 +4,18 @@ A function mode catches them. Unlike a kernel in PyTorch's dispatcher it acts on
 before autocast has made a copy of it. It slows every other call, so it is on only inside a network's layers.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from itertools import chain
 from threading import Lock
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -24,38 +27,28 @@ from calotype.nn.winograd import routing
 
 _MANY_ROWS = 256
 _is_on = ContextVar("fast_inference", default=False)
+_users = Counter[nn.Module]()  # How many predictions are using each layer now.
 _lock = Lock()
-
-
-class _Sped:
-    """Stands in for a layer's `forward` while any thread predicts with it."""
-
-    def __init__(self, layer: nn.Module) -> None:
-        self.layer, self.users = layer, 0
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        with _Convolutions() if is_fast_inference() else nullcontext():
-            return type(self.layer).forward(self.layer, *arguments, **options)
 
 
 @contextmanager
 def fast_inference(network: nn.Module) -> Iterator[None]:
     """In this thread, where no gradient is taken."""
     with _lock:
-        forwards = [vars(layer).setdefault("forward", _Sped(layer)) for layer in filter(_is_layer, network.modules())]
-        sped = [forward for forward in forwards if isinstance(forward, _Sped)]
-        for forward in sped:
-            forward.users += 1
+        layers = [layer for layer in network.modules() if layer in _users or _is_layer(layer)]
+        _users.update(layers)
+        for layer in layers:
+            layer.forward = partial(_sped_forward, layer)
     token = _is_on.set(True)
     try:
         yield
     finally:
         _is_on.reset(token)
         with _lock:
-            for forward in sped:
-                forward.users -= 1
-                if not forward.users:
-                    del forward.layer.forward
+            _users.subtract(layers)
+            for layer in layers:
+                if not _users[layer]:
+                    del _users[layer], layer.forward
 
 
 def convolve(layer: nn.Module, source: Tensor, *, relu: bool = False, plus: Tensor | None = None) -> Tensor:
@@ -77,15 +70,21 @@ def derived(weight: Tensor, derive: Callable[[Tensor], Tensor]) -> Tensor:
 
 
 def is_fast_inference() -> bool:
-    """Whether this thread is under `fast_inference`, and no graph is being recorded."""
+    """Whether this thread is under `fast_inference`, and takes neither a graph nor a derivative, even forwards."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return False
-    return _is_on.get() and not torch.is_grad_enabled()
+    return _is_on.get() and not torch.is_grad_enabled() and forward_ad._current_level < 0
+
+
+def _sped_forward(layer: nn.Module, *arguments: Any, **options: Any) -> Any:
+    with _Convolutions() if is_fast_inference() else nullcontext():
+        return type(layer).forward(layer, *arguments, **options)
 
 
 def _is_layer(module: nn.Module) -> bool:
     """It holds weights, and is not a block of other modules, whose many small calls would be slowed."""
-    if isinstance(module, torch.jit.ScriptModule) or (module._modules and "weight" not in module._parameters):
+    has_own_forward = "forward" in vars(module) or isinstance(module, torch.jit.ScriptModule)
+    if has_own_forward or (module._modules and "weight" not in module._parameters):
         return False
     tensors = chain(module._parameters.values(), module._buffers.values())
     return any(tensor is not None and tensor.ndim > 1 for tensor in tensors)
@@ -141,8 +140,9 @@ def _conv_transpose2d(
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
     """Many rows are the pixels of a 1 x 1 convolution. With one output, that would leave a vector's lanes idle."""
-    is_worthwhile = len(weight) > 1 and input.shape[:-1].numel() >= _MANY_ROWS
-    if forms_of(weight) is None or not (is_worthwhile and input.is_contiguous()):
+    if forms_of(weight) is None or input.is_nested or input.layout != torch.strided:
+        return None
+    if len(weight) == 1 or input.shape[:-1].numel() < _MANY_ROWS or not input.is_contiguous():
         return None
     pixels = input.view(1, -1, 1, input.shape[-1]).permute(0, 3, 1, 2)
     result = _convolution(pixels, weight, bias, Layout())
@@ -161,7 +161,7 @@ def _convolution(
 ) -> Tensor | None:
     """None for a call that is better left to PyTorch."""
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-    if not (_is_native(dtype) and source.dtype in (torch.float32, dtype)):
+    if not (packed.is_native(dtype) and source.dtype in (torch.float32, dtype)):
         return None
     if (kept := forms_of(weight)) is None:
         result = routing.convolution(source, weight, bias, layout) if dtype == torch.float32 else None
@@ -178,10 +178,6 @@ def _convolution(
     arrangement = packed.arrangement(weight.shape, dtype, layout, source.shape, torch.get_num_threads())
     kernel = kept.get(weight, arrangement, lambda: packed.pack(weight.to(dtype), layout, source.shape))
     return packed.convolve(source, kernel, None if bias is None else bias.to(dtype).contiguous(), layout, relu, plus)
-
-
-def _is_native(dtype: torch.dtype) -> bool:
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
 
 
 def _pair(value: Any) -> tuple[int, ...]:

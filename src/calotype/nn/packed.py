@@ -5,7 +5,7 @@ products, to MKL, which has a third of oneDNN's speed on AMD's processors with A
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -29,6 +29,14 @@ class Layout(NamedTuple):
         """From the dispatcher's, which has lists."""
         stride, padding, dilation, transposed, output_padding, groups = arguments
         return cls(tuple(stride), tuple(padding), tuple(dilation), transposed, tuple(output_padding), groups)
+
+
+@cache
+def is_native(dtype: torch.dtype) -> bool:
+    """oneDNN may be limited to less than the processor has, or emulate what it lacks."""
+    if dtype == torch.bfloat16 and IS_AVAILABLE:
+        return torch.cpu._is_avx512_bf16_supported() and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32
 
 
 def pack(weight: Tensor, layout: Layout, images: Sequence[int]) -> Tensor:
