@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from calotype.engine.config.settings import shared_setting
 from calotype.engine.contract.scorer import Scores, finite
 from calotype.engine.reporting.progress_bar import ProgressBar
 from calotype.engine.runtime.affinity import on_own_core
@@ -53,7 +52,7 @@ class Loop:
                 bar = stack.enter_context(ProgressBar(progress.step, total, settings.batch_size))
             began = saved = time.monotonic()
             for step in steps:
-                report = self._take_step(loader, step)
+                report = self._take_step(loader, step, is_first=step == steps[0])
                 if bar:
                     bar.advance(step, report)
                 with self._saving_on_failure():
@@ -84,12 +83,12 @@ class Loop:
     def _stop_requested(self) -> bool:
         return bool(self.recorder and self.recorder.callbacks.stop_requested)
 
-    def _take_step(self, loader: Iterator[list[Any]], step: int) -> StepReport:
+    def _take_step(self, loader: Iterator[list[Any]], step: int, *, is_first: bool) -> StepReport:
         began = time.monotonic()
         micro_batches = next(loader)
         waited = time.monotonic() - began
-        # The compiler's processes would inherit the one core.
-        is_bound = self.updater.runtime.device.type == "cpu" and not shared_setting(self.settings, "compile")
+        # Threads and processes that the first step starts, such as a compiler's, would inherit the one core.
+        is_bound = self.updater.runtime.device.type == "cpu" and not is_first
         with on_own_core() if is_bound else nullcontext():
             report = self.updater.update(micro_batches, step)
         self.progress.step = step
