@@ -41,7 +41,7 @@ def test_a_job_runs_once_and_outlives_a_reload(pressed):
     user, slow = pressed
     user.page.reload()
     user.shown(".status progress[max='1000000']").wait_for()
-    with user.page.expect_response("**/queue/join*"):
+    with user.page.expect_response("**/run/predict*"):
         user.page.get_by_label("Smooth").check()  # The field of files is empty now, which is no change of the user's.
     slow.may_end.set()
     assert user.download("a-result.png") and slow.started == 1

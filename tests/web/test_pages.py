@@ -219,7 +219,8 @@ def test_any_other_model_gets_a_plain_page_where_names_stay_text(visit, toy_mode
     assert "That is over 1 MB. Add fewer files" in user.page.locator(".toast-body").inner_text()
     assert not user.page.locator("#made").count()
 
-    user.upload("Image", photo)
+    with user.page.expect_response("**/run/predict*"):  # In the queue, a change could hide the next press's result.
+        user.upload("Image", photo)
     user.press("Run")
     result = user.download("photo-result.png")
     np.testing.assert_array_equal(decode_rgb(result, "result"), toy_model.predict(read_rgb(photo)))

@@ -20,7 +20,7 @@ from calotype.web import server
 from calotype.web.served import Served
 from tests.runs import CALOTYPE, ON_CPU, finish, started, wait_for
 
-RUN = "/gradio_api/queue/join"
+RUN, UNQUEUED = "/gradio_api/queue/join", "/gradio_api/run/predict"
 
 
 def ask(address, path, body=None, headers=None):
@@ -38,11 +38,11 @@ def upload(address, name, content):
     return json.loads(ask(address, "/gradio_api/upload", body, {"Content-Type": kind})[1])[0]
 
 
-def press(address, path, *values, several=False):
+def press(address, path, *values, several=False, route=RUN):
     file = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
     data = [[file] if several else file, *values]
     body = json.dumps({"data": data, "fn_index": 0, "session_hash": "test"})
-    return ask(address, RUN, body, {"Content-Type": "application/json"})
+    return ask(address, route, body, {"Content-Type": "application/json"})
 
 
 def test_only_files_in_its_own_folder_are_served_or_read(serve, toy_model, tmp_path, monkeypatch):
@@ -58,7 +58,8 @@ def test_only_files_in_its_own_folder_are_served_or_read(serve, toy_model, tmp_p
     with socket.create_server(("127.0.0.1", 0)) as other:
         url = f"http://127.0.0.1:{other.getsockname()[1]}/photo.png"
         for path in (secret, secret.name, running.folder / os.path.relpath(secret, running.folder), url):
-            for status, text in (ask(running.address, f"/gradio_api/file={path}"), press(running.address, path)):
+            presses = [press(running.address, path, route=route) for route in (RUN, UNQUEUED)]
+            for status, text in (ask(running.address, f"/gradio_api/file={path}"), *presses):
                 assert status == 403
                 assert "not one of this page's" in text
         assert ask(running.address, f"/gradio_api/proxy={url}") == (404, "There is no such page.")
@@ -74,8 +75,9 @@ def test_other_sites_and_unbounded_requests_are_refused(serve, toy_model):
     assert ask(address, "/config", headers={"Origin": "http://other.invalid"})[0] == 403
     assert ask(address, "/gradio_api/upload", b"", {"Content-Length": str(200 * 2**20 + 1)})[0] == 413
     assert ask(address, "/gradio_api/upload", b"", {"Transfer-Encoding": "chunked"})[0] == 411
-    assert ask(address, RUN, b"", {"Content-Length": str(5 * 2**20)})[0] == 413
-    assert ask(address, RUN, b"{")[0] == 400
+    for route in (RUN, UNQUEUED):
+        assert ask(address, route, b"", {"Content-Length": str(5 * 2**20)})[0] == 413
+        assert ask(address, route, b"{")[0] == 400
 
 
 def test_another_host_is_served_with_a_warning(toy_model, caplog, monkeypatch):

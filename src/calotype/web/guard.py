@@ -25,7 +25,7 @@ _FORM_BYTES = 4 * MEGABYTE
 VISITOR_COOKIE = "calotype-visitor"
 """Tells browsers apart, so that each finds its own job again after a reload."""
 
-_UPLOAD, _RUN = "/gradio_api/upload", "/gradio_api/queue/join"
+_UPLOAD, _EVENTS = "/gradio_api/upload", ("/gradio_api/queue/join", "/gradio_api/run/predict")
 _READABLE = re.compile(
     r"/(|config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+"
     r"|gradio_api/(info|queue/data|upload_progress|heartbeat/\w+))"
@@ -41,8 +41,8 @@ class _Refusal(Exception):
         self._status, self._reason = status, reason
 
     def response(self, path: str) -> Response:
-        """Gradio's client reads the answer to a press as JSON, and any other as text."""
-        if path == _RUN:
+        """Gradio's client reads the answer to an event as JSON, and any other as text."""
+        if path in _EVENTS:
             return JSONResponse({"detail": self._reason}, self._status)
         return PlainTextResponse(self._reason, self._status)
 
@@ -84,7 +84,7 @@ class Guard:
         elif request.method == "POST" and path == _UPLOAD:
             _check_length(request, UPLOAD_BYTES)
             await run_in_threadpool(self._runner.make_room)
-        elif request.method == "POST" and path == _RUN:
+        elif request.method == "POST" and path in _EVENTS:
             _check_length(request, _FORM_BYTES)
             body = await request.body()
             try:

@@ -36,6 +36,8 @@ _SHOW_RESULTS = """() => {
 # Without preprocessing, each upload keeps its original name.
 _EVENT: dict[str, Any] = {"preprocess": False, "concurrency_limit": None, "show_progress": "hidden"}
 _PRESS: dict[str, Any] = _EVENT | {"trigger_mode": "multiple"}
+# Gradio closes its stream when the queue runs empty, and never shows the result of a press that joins just then.
+_REVIEW: dict[str, Any] = _EVENT | {"trigger_mode": "always_last", "queue": False}
 
 
 @dataclass(eq=False)
@@ -126,14 +128,14 @@ class Panel:
         return press.job.began if press else 0
 
     def _connect(self, action: _Action, outputs: list[Any]) -> None:
-        action.button.click(self._handler(self._press, action), action.inputs, outputs, **_PRESS)
+        action.button.click(self._on_press(action), action.inputs, outputs, **_PRESS)
         action.button.click(None, js=_SHOW_RESULTS)
         files = [field for field in action.inputs if isinstance(field, gr.File)]
         settings = [field for field in action.inputs if field not in (*files, *action.live)]
         for fields, review in ((files, self._review_files), (settings, self._review_settings)):
             if fields:
-                changes, handler = [field.change for field in fields], self._handler(review, action, fields)
-                gr.on(changes, handler, fields, outputs, trigger_mode="always_last", **_EVENT)
+                changes = [field.change for field in fields]
+                gr.on(changes, _on_change(review, action, fields), fields, outputs, **_REVIEW)
 
     def _connect_example(self, button: gr.Button, example: Example, action: _Action, outputs: list[Any]) -> None:
         def fill() -> list[Any]:
@@ -145,16 +147,12 @@ class Panel:
 
         button.render()  # type: ignore[no-untyped-call]
         filled = button.click(fill, None, action.inputs, show_progress="minimal")
-        filled.success(self._handler(self._press, action), action.inputs, outputs, **_PRESS)
+        filled.success(self._on_press(action), action.inputs, outputs, **_PRESS)
         filled.success(None, js=_SHOW_RESULTS)
 
-    def _handler(
-        self, respond: Callable[[_Action, Values, str], Iterator[Any]], action: _Action, fields: Sequence[Any] = ()
-    ) -> Callable[..., Iterator[Any]]:
-        """What Gradio calls with the values of `fields`, or of all the action's."""
-
-        def handle(request: gr.Request, *values: Any) -> Iterator[Any]:
-            yield from respond(action, dict(zip(fields or action.inputs, values, strict=True)), _visitor(request))
+    def _on_press(self, action: _Action) -> Callable[..., Iterator[Values]]:
+        def handle(request: gr.Request, *values: Any) -> Iterator[Values]:
+            yield from self._press(action, dict(zip(action.inputs, values, strict=True)), _visitor(request))
 
         return handle
 
@@ -189,25 +187,32 @@ class Panel:
     def _rejoin(self, request: gr.Request) -> Iterator[Values]:
         yield from self._follow(_visitor(request))
 
-    def _review_files(self, action: _Action, files: Values, visitor: str) -> Iterator[Any]:
+    def _review_files(self, action: _Action, files: Values, visitor: str) -> Any:
         """Other files end the latest press."""
         with self._lock:
             press = self._latest.get(visitor)
             is_ended = press and press.action is action and press.differs_from(files)
             if is_ended:
                 self._latest.pop(visitor).job.cancel()
-        yield next(self._follow(visitor)) if is_ended else gr.skip()
+        return next(self._follow(visitor)) if is_ended else gr.skip()
 
-    def _review_settings(self, action: _Action, settings: Values, visitor: str) -> Iterator[Any]:
+    def _review_settings(self, action: _Action, settings: Values, visitor: str) -> Any:
         """Other settings leave its result, which may have taken minutes."""
         press = self._latest.get(visitor)
         if press and press.action is action:
             press.caveat = _OUTDATED if press.differs_from(settings) else ""
-        yield {self._status: press.caveat} if press and press.job.finished.is_set() else gr.skip()
+        return {self._status: press.caveat} if press and press.job.finished.is_set() else gr.skip()
 
     def _stop(self, request: gr.Request) -> None:
         if press := self._latest.get(_visitor(request)):
             press.job.cancel()
+
+
+def _on_change(review: Callable[[_Action, Values, str], Any], action: _Action, fields: list[Any]) -> Callable[..., Any]:
+    def handle(request: gr.Request, *values: Any) -> Any:
+        return review(action, dict(zip(fields, values, strict=True)), _visitor(request))
+
+    return handle
 
 
 def _visitor(request: gr.Request) -> str:
