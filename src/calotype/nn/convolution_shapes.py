@@ -12,7 +12,7 @@ from calotype.nn.packed import Layout
 
 
 class Shape(NamedTuple):
-    """A convolution without groups or dilation."""
+    """A convolution without dilation. Its groups, if any, are in its `Layout`."""
 
     images: tuple[int, ...]
     weight: tuple[int, ...]

@@ -16,6 +16,11 @@ def pixel_centres(side: int, like: Tensor) -> Tensor:
     return (2 * torch.arange(side, dtype=like.dtype, device=like.device) + 1) / side - 1
 
 
+def pixel_grid(height: int, width: int, like: Tensor) -> Tensor:
+    """Each pixel's x and y, as 2 x `height` x `width`."""
+    return torch.stack(torch.meshgrid(pixel_centres(width, like), pixel_centres(height, like), indexing="xy"))
+
+
 def bilinear(maps: Tensor, grid: Tensor, padding: Literal["zeros", "border"] = "zeros") -> Tensor:
     """`grid_sample` in full precision, without aligned corners. One map may serve a whole batch of grids.
 

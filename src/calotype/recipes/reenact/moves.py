@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from calotype.nn.augmentation import where_samples
-from calotype.nn.sampling import pixel_centres
+from calotype.nn.sampling import pixel_grid
 
 _SHIFT, _TURN, _ZOOM = 0.15, math.radians(12), 0.1
 _MOUTH_HEIGHT, _MOUTH_REACH, _MOUTH_TRAVEL = 0.45, 0.17, 0.07
@@ -21,7 +21,7 @@ REFRAMING_AMOUNTS = 3 * _FRAME_AMOUNTS + 3
 
 def positions(like: Tensor, height: int, width: int) -> Tensor:
     """Return the centres of the pixels, as height x width x (x, y)."""
-    return pairs(*torch.meshgrid(pixel_centres(width, like), pixel_centres(height, like), indexing="xy"))
+    return pixel_grid(height, width, like).movedim(0, -1)
 
 
 def pairs(x: Tensor, y: Tensor) -> Tensor:

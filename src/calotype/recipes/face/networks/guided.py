@@ -15,7 +15,7 @@ from torch.nn import functional
 from calotype.engine.contract.model import Facts
 from calotype.nn.elementwise import tanh
 from calotype.nn.precision import at_least_fp32, full_precision
-from calotype.nn.sampling import bilinear, pixel_centres
+from calotype.nn.sampling import bilinear, pixel_centres, pixel_grid
 from calotype.nn.thin import thin_conv2d
 from calotype.recipes.face.networks import shapes
 from calotype.recipes.face.networks.base import Gan, Generator
@@ -23,7 +23,7 @@ from calotype.recipes.face.networks.compact import CONDITION_GAIN, CompactDiscri
 from calotype.recipes.face.networks.labels import unsoften
 from calotype.recipes.face.networks.layers import SmoothUp
 from calotype.recipes.face.networks.settings import SHRINKAGE, NetworkSettings
-from calotype.recipes.face.networks.warping import pixel_grid, spread
+from calotype.recipes.face.networks.warping import spread
 
 _MARK_RADIUS = 1.75
 """In cells of the feature map."""
@@ -70,7 +70,7 @@ class GuidedGenerator(Generator):
         """Warp from the mean shape to `points`, and leave each point's own learnt mark at its place."""
         side = features.shape[2]
         with full_precision(features):
-            sources = pixel_grid(side, side, points) + spread(moves, points, side)
+            sources = pixel_grid(side, side, points).movedim(0, 2) + spread(moves, points, side)
             warped = bilinear(features, sources, "border")
             distances = (points[..., None] - pixel_centres(side, points)) * side / 2 / _MARK_RADIUS
             across, down = (1 - distances.square()).relu().square().unbind(2)

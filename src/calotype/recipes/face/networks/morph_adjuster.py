@@ -15,10 +15,11 @@ from calotype.media.faces import landmarks
 from calotype.media.faces.mesh import face_mesh
 from calotype.nn.pictures import from_signed, to_pixels
 from calotype.nn.precision import at_least_fp32, full_precision
+from calotype.nn.sampling import pixel_grid
 from calotype.recipes.face.networks.base import Adjuster, Networks
 from calotype.recipes.face.networks.lips import Closing, close_lips
 from calotype.recipes.face.networks.settings import NetworkSettings
-from calotype.recipes.face.networks.warping import barnes, pixel_grid
+from calotype.recipes.face.networks.warping import barnes
 
 FACT = "_morphs"
 
@@ -78,12 +79,14 @@ class MorphAdjuster(Adjuster[Tensor]):
         flow = barnes(-moves / halves, moved, unit, _MOVE_REACHES, _CELLS)
         shades = torch.einsum("na,asc->nsc", amounts, self.shades)
         shading = barnes(shades, spots(moved, self.triangles), unit, _SHADE_REACHES, _CELLS)
-        places = (pixel_grid(_CELLS, _CELLS, images) + flow + 1) * halves
+        places = (pixel_grid(_CELLS, _CELLS, images).movedim(0, 2) + flow + 1) * halves
         lips = close_lips(points, head.scale, places, (-amounts @ self.openings[:, None]).clamp(0, 1))
 
         closing = Closing(*(_enlarged(maps, images) for maps in lips))
         sources = (
-            pixel_grid(images.shape[2], images.shape[3], images) + _enlarged(flow, images) + closing.flow() / halves
+            pixel_grid(images.shape[2], images.shape[3], images).movedim(0, 2)
+            + _enlarged(flow, images)
+            + closing.flow() / halves
         )
         warped = functional.grid_sample(images + 1, sources, "bicubic", "border", align_corners=False)
         gain = _enlarged(shading.exp(), images) * closing.gain()

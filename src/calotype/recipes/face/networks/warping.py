@@ -14,10 +14,6 @@ _FADE = 0.3
 """The weight of a zero that is counted everywhere, beside 1 for a point that lies on the spot."""
 
 
-def pixel_grid(height: int, width: int, like: Tensor) -> Tensor:
-    return torch.stack(torch.meshgrid(pixel_centres(width, like), pixel_centres(height, like), indexing="xy"), 2)
-
-
 def spread(values: Tensor, points: Tensor, side: int) -> Tensor:
     """N x side x side x C: a smooth map that nearly has `values`, N x P x C, at `points`, N x P x 2."""
     sums = sum((_splat(values, points, reach, side) / reach**4 for reach in _REACHES), torch.zeros(()))

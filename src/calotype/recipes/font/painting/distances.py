@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from calotype.nn.sampling import pixel_centres
+from calotype.nn.sampling import pixel_grid
 from calotype.recipes.font.filters import slopes
 
 REACH = 6
@@ -48,5 +48,4 @@ def moved(distances: Tensor, grid: Tensor) -> Tensor:
 
 def identity(like: Tensor) -> Tensor:
     """The 2 x S x S grid that moves nothing."""
-    axis = pixel_centres(like.shape[-1], like)
-    return torch.stack(torch.meshgrid(axis, axis, indexing="xy"))
+    return pixel_grid(like.shape[-1], like.shape[-1], like)
